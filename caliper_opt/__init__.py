@@ -1,0 +1,1 @@
+"""Improve an agent skill from its failing trials, and prove the gain."""

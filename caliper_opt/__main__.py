@@ -1,0 +1,3 @@
+from caliper_opt.cli.main import main
+
+main()

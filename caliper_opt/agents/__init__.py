@@ -1,0 +1,1 @@
+"""A CLI, a program or a tool loop does a task."""

@@ -1,0 +1,1 @@
+"""One trial, and the pool that runs many."""

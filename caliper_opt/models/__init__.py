@@ -1,0 +1,1 @@
+"""One completion from one model."""

@@ -1,0 +1,1 @@
+"""From failing trials to edits."""

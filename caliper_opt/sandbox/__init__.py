@@ -1,0 +1,1 @@
+"""One isolated place in which a trial's processes run."""

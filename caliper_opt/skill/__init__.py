@@ -1,0 +1,1 @@
+"""Reading a skill's folder, and editing it."""

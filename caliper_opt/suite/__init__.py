@@ -1,0 +1,1 @@
+"""Reading suites in each format that users bring."""

@@ -1,0 +1,1 @@
+"""Terminal, HTML, JSON and JUnit output. Views read records and decide nothing."""
