@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from caliper_opt.errors import Faulted
 from caliper_opt.records.engines import Usage
 
 JsonSchema = Mapping[str, Any]
@@ -40,6 +41,7 @@ class Query:
     schema: JsonSchema | None = None  # enforced where the backend can; the caller still validates
     max_tokens: int = 8000
     timeout: float = 120.0
+    elapsed: float = 0.0  # seconds of `timeout` that earlier calls of the same episode have used
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class Reply:
     usage: Usage
     model: str  # the one that really answered
     cut_off: bool = False  # it ran into `max_tokens`
+    cli_version: str = ""
+
+
+class Overran(Faulted):
+    """A working model ran out of time or context. In an agent that is a fail, not an error."""
+
+
+def silence_limit(timeout: float) -> float:
+    """How long a provider may send nothing: short enough to be noticed before the timeout."""
+    return timeout / 2
 
 
 class Model(Protocol):

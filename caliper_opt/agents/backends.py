@@ -1,0 +1,113 @@
+"""The table of backends. A backend's code is imported only when it is used."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Protocol
+
+from caliper_opt.agents.base import Agent
+from caliper_opt.models.base import Model, Query, Reply
+from caliper_opt.records.engines import Engine
+from caliper_opt.records.trials import Isolation
+from caliper_opt.sandbox.base import Box
+
+
+class Backend(Protocol):
+    def default_model(self) -> str:
+        """Empty if the user has to name one."""
+
+    def problem(self, engine: Engine) -> str:
+        """Why it is not ready and the command that fixes it; empty if it is. Spends nothing."""
+
+    def agent(self, engine: Engine) -> Agent: ...
+
+    def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model: ...
+
+
+class _InProcess:
+    has_tools = True
+
+    def connect(self, engine: Engine, stop: threading.Event) -> Model:
+        raise NotImplementedError
+
+    def agent(self, engine: Engine) -> Agent:
+        from caliper_opt.agents.in_process import InProcessAgent
+
+        return InProcessAgent(partial(self.connect, engine), self.has_tools)
+
+    def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
+        return self.connect(engine, stop)
+
+
+class _Local(_InProcess):
+    has_tools = False
+
+    def __init__(self) -> None:
+        self._loading = threading.Lock()
+
+    def default_model(self) -> str:
+        from caliper_opt.models.local import DEFAULT_MODEL
+
+        return DEFAULT_MODEL
+
+    def problem(self, engine: Engine) -> str:
+        if find_spec("mistralrs") and find_spec("huggingface_hub"):
+            return ""
+        return "Its runtime is not installed. In the project's folder, run: pip install '.[local]'"
+
+    def connect(self, engine: Engine, stop: threading.Event) -> Model:
+        with self._loading:  # two copies of the weights would not fit in memory
+            return _local_model(engine.model)
+
+
+@cache
+def _local_model(model_id: str) -> Model:
+    from caliper_opt.models.local import LocalModel
+
+    return LocalModel(model_id)
+
+
+class _Program:
+    def default_model(self) -> str:
+        return ""
+
+    def problem(self, engine: Engine) -> str:
+        from caliper_opt.agents.program import program_problem
+
+        return program_problem(engine)
+
+    def agent(self, engine: Engine) -> Agent:
+        from caliper_opt.agents.program import ProgramAgent
+
+        return ProgramAgent(engine)
+
+    def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
+        from caliper_opt.agents.program import ProgramModel
+
+        return _Boxed(partial(ProgramModel, engine), isolation, stop)
+
+
+@dataclass
+class _Boxed:
+    """A model that is a process: each call gets a box of its own."""
+
+    model_in: Callable[[Box], Model]
+    isolation: Isolation
+    stop: threading.Event
+    small: bool = False
+
+    def complete(self, query: Query) -> Reply:
+        from caliper_opt.sandbox.boxes import open_box
+
+        with open_box(self.isolation, self.stop) as box:
+            return self.model_in(box).complete(query)
+
+
+# In the order in which one is chosen when the user names none.
+BACKENDS: dict[str, Backend] = {
+    "local": _Local(),
+    "cmd": _Program(),
+}
