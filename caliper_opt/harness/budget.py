@@ -1,0 +1,195 @@
+"""What a run has spent, and what its limits still allow."""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from caliper_opt.records.proposals import VettedProposal
+from caliper_opt.records.runs import Charge, Limits, Record, Spend
+from caliper_opt.records.scheduling import Room
+from caliper_opt.records.trials import Trial
+
+WorkKind = Literal["trial", "judge", "proposal"]
+
+DEFAULT_TRIALS = 400
+DEFAULT_COST = 20.0
+UNBOUNDED = 1e9
+# Work in flight is allowed to cost this many times the dearest of its kind so far. While none
+# costs more than that, only the last piece to start can overshoot the cap.
+HEADROOM = 3
+UNSEEN_PROPOSAL_IN_TRIALS = 10
+TIME_SAFETY = 0.85
+
+
+@dataclass
+class Prices:
+    """The costs seen for one kind of work. Failed attempts add to the price of those that work."""
+
+    finished: int = 0
+    attempts: int = 0
+    total: float = 0.0
+    dearest: float = 0.0
+
+    def add(self, cost: float, finished: bool) -> None:
+        self.finished += finished
+        self.attempts += 1
+        self.total += cost
+        self.dearest = max(self.dearest, cost)
+
+    @property
+    def mean(self) -> float:
+        return self.total / max(self.finished, 1)
+
+    @property
+    def cautious(self) -> float:
+        """A price to plan with: the mean if costs are steady, and more if they vary."""
+        return self.mean + max(self.dearest - self.mean, 0) / 10
+
+
+class Budget:
+    """A function of the records told, and the clock."""
+
+    def __init__(self, limits: Limits, trials_if_free: int | None = None) -> None:
+        """`trials_if_free` bounds a run whose only limit is a cost, when trials cost nothing."""
+        self.limits = limits
+        self._trials_if_free = trials_if_free
+        self._trial = Prices()
+        self._proposal = Prices()
+        self._trial_seconds: deque[float] = deque(maxlen=50)
+        self._proposal_seconds: deque[float] = deque(maxlen=5)
+        self._in_flight: dict[str, Charge] = {}
+        self._started = 0
+        self._errors = 0
+        self._cost = 0.0
+        self._elapsed_before = 0.0
+        self._since: float | None = None
+
+    def tell(self, record: Record) -> None:
+        match record:
+            case Charge(kind="other"):
+                self._cost += record.cost
+                self._elapsed_at_least(record.elapsed)
+            case Charge():
+                self._in_flight[record.id] = record
+                self._started += record.kind == "trial"
+                self._elapsed_at_least(record.elapsed)
+            case Trial():
+                self._settle(record)
+                self._errors += record.status == "error"
+                self._trial.add(record.cost, finished=record.status != "error")
+                if record.status != "error" and not record.regraded:
+                    self._trial_seconds.append(record.seconds)
+            case VettedProposal() if record.id in self._in_flight:
+                self._settle(record)
+                self._proposal.add(record.cost, finished=not record.error)
+                self._proposal_seconds.append(record.seconds)
+
+    def start_clock(self) -> None:
+        self.write_off()
+        self._since = time.monotonic()
+
+    def write_off(self) -> None:
+        """Count work that will never report back at its estimate."""
+        self._cost += sum(charge.cost for charge in self._in_flight.values())
+        self._in_flight.clear()
+
+    @property
+    def elapsed(self) -> float:
+        return self._elapsed_before + (time.monotonic() - self._since if self._since else 0)
+
+    @property
+    def seconds_left(self) -> float:
+        seconds, until = self.limits.seconds, self.limits.until
+        return min(
+            math.inf if seconds is None else seconds - self.elapsed,
+            math.inf if until is None else until - time.time(),
+        )
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(self._started, self._errors, self._proposal.attempts, self._cost, self.elapsed)
+
+    @property
+    def scored(self) -> int:
+        return self._trial.finished
+
+    @property
+    def trial_cost(self) -> float:
+        return self._trial.mean
+
+    @property
+    def trial_seconds(self) -> float:
+        return fmean(self._trial_seconds) if self._trial_seconds else 0.0
+
+    def estimate(self, kind: WorkKind) -> float:
+        """What one more piece of work may cost."""
+        if kind != "proposal":
+            return self._trial.dearest
+        if self._proposal.finished:
+            return self._proposal.dearest
+        return max(self._proposal.dearest, UNSEEN_PROPOSAL_IN_TRIALS * self._trial.mean)
+
+    def obstacle(self, kind: WorkKind) -> str:
+        """The limit that keeps such work from starting now; empty if none does."""
+        if kind == "trial" and self._started >= self._trial_limit:
+            return "trial"
+        if self.limits.cost is not None and not self._affords(kind, self.limits.cost):
+            return "cost"
+        return "time" if self.seconds_left <= self.trial_seconds else ""
+
+    def room(self, workers: int, waiting: int = 0) -> Room:
+        """`waiting` counts work that has been asked for and has not started."""
+        attempts_per_trial = (self._trial.attempts + 10) / (self._trial.finished + 10)
+        trials = (self._trial_limit - self._started) / attempts_per_trial
+        tightest, proposal_price = min(
+            (trials, 0.0), self._room_in_cost(), self._room_in_time(workers)
+        )
+        return Room(max(tightest - waiting, 0.0), proposal_price, workers)
+
+    @property
+    def _trial_limit(self) -> float:
+        if self.limits.trials is not None:
+            return self.limits.trials
+        untimed = self.limits.seconds is None and self.limits.until is None
+        if self._trials_if_free and untimed and self._trial.finished and not self._trial.total:
+            return self._trials_if_free
+        return UNBOUNDED
+
+    def _affords(self, kind: WorkKind, cap: float) -> bool:
+        flying = self._in_flight.values()
+        prices = self._proposal if kind == "proposal" else self._trial
+        alike = sum((c.kind == "proposal") == (kind == "proposal") for c in flying)
+        if alike > prices.finished:  # start slowly, until it is known what such work costs
+            return False
+        held = sum(HEADROOM * self.estimate(c.kind) for c in flying if c.kind != "other")
+        return self._cost + held + self.estimate(kind) <= cap
+
+    def _room_in_cost(self) -> tuple[float, float]:
+        price = self._trial.cautious
+        if self.limits.cost is None or not price:
+            return UNBOUNDED, 0.0
+        flying = self._in_flight.values()
+        held = sum(c.cost if c.kind == "proposal" else price for c in flying)
+        last_trial = max(self._trial.dearest - price, 0)
+        left = self.limits.cost - self._cost - held - last_trial
+        return left / price, self._proposal.cautious / price
+
+    def _room_in_time(self, workers: int) -> tuple[float, float]:
+        left = self.seconds_left
+        if left == math.inf or not (seconds := self.trial_seconds):
+            return UNBOUNDED, 0.0
+        usable = TIME_SAFETY * (left - max(self._trial_seconds))
+        proposing = fmean(self._proposal_seconds) if self._proposal_seconds else 0.0
+        return usable * workers / seconds - len(self._in_flight), proposing / seconds
+
+    def _settle(self, record: Trial | VettedProposal) -> None:
+        self._cost += record.cost
+        if charge := self._in_flight.pop(record.id, None):
+            self._elapsed_at_least(charge.elapsed + record.seconds)
+
+    def _elapsed_at_least(self, seconds: float) -> None:
+        if self._since is None:
+            self._elapsed_before = max(self._elapsed_before, seconds)
