@@ -1,0 +1,92 @@
+"""The documents that `--json` prints."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from caliper_opt.records.evidence import Conclusion, Measurement, PairedCounts, Score
+from caliper_opt.records.runs import Ending, Record, Run
+from caliper_opt.skill.diffs import unified_diff
+from caliper_opt.views import wording
+
+Document = dict[str, Any]
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def run_json(run: Run) -> Document:
+    return {
+        "run": run.id,
+        "kind": run.kind,
+        "started": run.started,
+        "skill": run.skill_name,
+        "skill_path": run.skill_path,
+        "suite": run.suite_path,
+        "original": run.original,
+        "agents": [str(agent) for agent in run.settings.agents],
+    }
+
+
+def ending_json(run: Run, ending: Ending, records: Iterable[Record] = ()) -> Document:
+    """With `records`, a conclusion also has its warnings."""
+    if isinstance(ending.result, Measurement):
+        result = _measurement(ending.result)
+    else:
+        result = _conclusion(ending.result, wording.Remarks(records, ending.result.best))
+        result["earlier_confirmations"] = ending.earlier_confirmations
+    return run_json(run) | result | asdict(ending.spend)
+
+
+def paired_json(counts: Iterable[PairedCounts]) -> list[Document]:
+    return [
+        {"name": pair.task, "before": asdict(pair.before), "after": asdict(pair.after)}
+        for pair in counts
+    ]
+
+
+def _measurement(measurement: Measurement) -> Document:
+    arms = [_score(score) for score in measurement.scores]
+    differences = [
+        {
+            "before": difference.before,
+            "after": difference.after,
+            "difference": difference.estimate,
+            "interval": difference.interval,
+            "changed": difference.changed,
+            "tasks": paired_json(difference.counts),
+        }
+        for difference in measurement.differences
+    ]
+    return arms[-1] | {"arms": arms, "differences": differences}
+
+
+def _score(score: Score) -> Document:
+    document = asdict(score)
+    del document["tallies"]
+    return document | {"tasks": [{"name": task, **asdict(tally)} for task, tally in score.tallies]}
+
+
+def _conclusion(conclusion: Conclusion, remarks: wording.Remarks) -> Document:
+    return {
+        "verdict": conclusion.verdict,
+        "transfer": conclusion.transfer,
+        "summary": wording.verdict_sentence(conclusion),
+        "reason": conclusion.reason,
+        "goal": conclusion.goal,
+        "gain": conclusion.gain,
+        "interval": conclusion.interval,
+        "confidence": conclusion.confidence,
+        "transfer_gain": conclusion.transfer_gain,
+        "transfer_interval": conclusion.transfer_interval,
+        "more_trials": conclusion.more_trials,
+        "tokens_saved": wording.tokens_saved(conclusion),
+        "best": conclusion.best.skill.id,
+        "edits": conclusion.best.edits,
+        "diff": unified_diff(conclusion.original.skill, conclusion.best.skill),
+        "warnings": remarks.warnings,
+        "quoted": conclusion.quoted,
+        "tasks": paired_json(conclusion.counts),
+    }
