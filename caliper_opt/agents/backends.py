@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from caliper_opt.agents.base import Agent
 from caliper_opt.models.base import Model, Query, Reply
 from caliper_opt.records.engines import Engine
 from caliper_opt.records.trials import Isolation
 from caliper_opt.sandbox.base import Box
+
+DEFAULT_CLAUDE = "claude-sonnet-5-6"
+DEFAULT_GPT = "gpt-6.2-sol"
 
 
 class Backend(Protocol):
@@ -40,6 +44,46 @@ class _InProcess:
 
     def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
         return self.connect(engine, stop)
+
+
+class _ClaudeApi(_InProcess):
+    def default_model(self) -> str:
+        return DEFAULT_CLAUDE
+
+    def problem(self, engine: Engine) -> str:
+        if os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+            return ""
+        return "It has no key. Run: export ANTHROPIC_API_KEY=..."
+
+    def connect(self, engine: Engine, stop: threading.Event) -> Model:
+        from caliper_opt.models.claude_api import ClaudeApi
+
+        return ClaudeApi(engine, stop)
+
+
+class _OpenAiApi(_InProcess):
+    def default_model(self) -> str:
+        return DEFAULT_GPT
+
+    def problem(self, engine: Engine) -> str:
+        if not os.environ.get("OPENAI_API_KEY") and self._host() == "api.openai.com":
+            return "It has no key. Run: export OPENAI_API_KEY=..."
+        if not self._host():
+            return "OPENAI_BASE_URL is not a URL. Run: export OPENAI_BASE_URL=http://HOST:PORT/v1"
+        return ""
+
+    def connect(self, engine: Engine, stop: threading.Event) -> Model:
+        from caliper_opt.models.openai_api import OpenAiResponses
+        from caliper_opt.models.openai_chat import OpenAiChat
+
+        return (OpenAiResponses if self._speaks_responses() else OpenAiChat)(engine, stop)
+
+    def _speaks_responses(self) -> bool:
+        return self._host() == "api.openai.com" or bool(os.environ.get("CALIPER_OPENAI_RESPONSES"))
+
+    def _host(self) -> str:
+        url = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com"
+        return urlsplit(url).hostname or ""
 
 
 class _Local(_InProcess):
@@ -108,6 +152,8 @@ class _Boxed:
 
 # In the order in which one is chosen when the user names none.
 BACKENDS: dict[str, Backend] = {
+    "claude-api": _ClaudeApi(),
+    "openai-api": _OpenAiApi(),
     "local": _Local(),
     "cmd": _Program(),
 }

@@ -21,6 +21,7 @@ class Assignment:
     timeout: float
     stop: threading.Event
     allow_accounts: bool = False
+    under_test: str = ""  # the skill's name, also in a baseline, to keep out the user's own copy
 
 
 class Agent(Protocol):

@@ -43,6 +43,13 @@ def priced(
     return Usage(input_tokens, cached_tokens, output_tokens, cost)
 
 
+def priced_apart(
+    engine: Engine, fresh: int, output: int, cached: int, written: int, cost: float = 0.0
+) -> Usage:
+    """The same, for a provider whose count of input tokens leaves out the cache's."""
+    return priced(engine, fresh + cached + written, output, cached, written, cost)
+
+
 def estimate_tokens(text: str) -> int:
     """For a program or server that reports no count."""
     return (len(text) + 3) // 4

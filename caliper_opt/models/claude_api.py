@@ -1,0 +1,111 @@
+"""Anthropic's Messages API."""
+
+import json
+import os
+from functools import cache
+from typing import Any
+
+import anthropic
+
+from caliper_opt.models.base import Message, Query, Reply, ToolCall, silence_limit
+from caliper_opt.models.pricing import priced_apart
+from caliper_opt.models.remote import Progress, RemoteModel, sendable
+from caliper_opt.records.engines import Usage
+
+_CACHE = {"type": "ephemeral"}
+
+
+class ClaudeApi(RemoteModel):
+    def _exchange(self, query: Query, progress: Progress) -> Reply:
+        names = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        client = _client(*(os.environ.get(name) or None for name in names))
+        request = sendable(_request(self._engine.model, query))
+        with client.messages.stream(**request, timeout=silence_limit(query.timeout)) as stream:
+            for event in stream:
+                if event.type == "message_start":
+                    progress.counted_input = self._usage(event.message.usage)
+                progress.tick(
+                    _delta_text(event.delta) if event.type == "content_block_delta" else ""
+                )
+            if progress.counted_input is None or not stream.current_message_snapshot.stop_reason:
+                raise self._cut_short(progress.spent())
+            message = stream.current_message_snapshot
+        cut_off = message.stop_reason in ("max_tokens", "model_context_window_exceeded")
+        return Reply(_read(message), self._usage(message.usage), message.model, cut_off)
+
+    def _usage(self, usage: anthropic.types.Usage) -> Usage:
+        return priced_apart(
+            self._engine,
+            usage.input_tokens or 0,
+            usage.output_tokens or 0,
+            usage.cache_read_input_tokens or 0,
+            usage.cache_creation_input_tokens or 0,
+        )
+
+
+@cache
+def _client(base_url: str | None, key: str | None, token: str | None) -> anthropic.Anthropic:
+    return anthropic.Anthropic(
+        base_url=base_url, api_key=key, auth_token=None if key else token, max_retries=0
+    )
+
+
+def _request(model: str, query: Query) -> dict[str, Any]:
+    request: dict[str, Any] = {"model": model, "max_tokens": query.max_tokens}
+    request["messages"] = _turns(query.messages)
+    if query.system:
+        request["system"] = [{"type": "text", "text": query.system, "cache_control": _CACHE}]
+    if query.tools:
+        # Writing to the cache costs extra, so only a conversation that will go on is cached whole.
+        request["cache_control"] = _CACHE
+        request["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in query.tools
+        ]
+    if query.schema:
+        schema = anthropic.transform_schema(dict(query.schema))
+        request["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    return request
+
+
+def _turns(messages: tuple[Message, ...]) -> list[dict[str, Any]]:
+    """The results of parallel tool calls have to share one turn."""
+    turns: list[dict[str, Any]] = []
+    for message in messages:
+        role = "assistant" if message.role == "assistant" else "user"
+        if not turns or turns[-1]["role"] != role:
+            turns.append({"role": role, "content": []})
+        turns[-1]["content"] += _blocks(message)
+    return turns
+
+
+def _blocks(message: Message) -> list[dict[str, Any]]:
+    if isinstance(message.native, list):
+        return message.native
+    if message.role == "tool":
+        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}]
+    calls = [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": json.loads(call.arguments)}
+        for call in message.tool_calls
+    ]
+    return [{"type": "text", "text": message.text}, *calls] if message.text else calls
+
+
+def _read(message: anthropic.types.Message) -> Message:
+    text = "".join(block.text for block in message.content if block.type == "text")
+    calls = tuple(
+        ToolCall(block.id, block.name, json.dumps(block.input, ensure_ascii=False))
+        for block in message.content
+        if block.type == "tool_use"
+    )
+    # Thinking blocks must go back as they came; an empty text block would be refused.
+    native = [
+        block.model_dump(exclude_none=True, warnings=False)
+        for block in message.content
+        if block.type != "text" or block.text
+    ]
+    return Message("assistant", text, calls, native=native)
+
+
+def _delta_text(delta: object) -> str:
+    return "".join(getattr(delta, part, "") for part in ("text", "thinking", "partial_json"))
