@@ -1,0 +1,129 @@
+"""The scheduler of `improve`: search leniently, then confirm once, strictly."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from caliper_opt.records.evidence import Conclusion, Decision, Plan
+from caliper_opt.records.proposals import Brief, VettedProposal
+from caliper_opt.records.runs import Note, Record, SearchOptions
+from caliper_opt.records.scheduling import Room
+from caliper_opt.records.skills import Version
+from caliper_opt.records.tasks import Task
+from caliper_opt.records.trials import Phase, Trial, TrialOrder
+from caliper_opt.search import sizing
+from caliper_opt.search.base import Finished, Search
+from caliper_opt.search.confirmation import Confirmation, plan_confirmation
+from caliper_opt.search.edits import EditBook
+from caliper_opt.search.holdout import searched
+from caliper_opt.search.plain import PlainSearch
+from caliper_opt.skill.editor import Editor
+from caliper_opt.stats.intervals import ALPHA
+from caliper_opt.stats.power import trials_to_confirm
+
+TOO_SMALL = Note(
+    f"A budget of under {sizing.SMALLEST_BUDGET} trials cannot pay for a confirmation. "
+    "All of it goes to the search, and what that finds will be unconfirmed.",
+    "warning",
+)
+RESIZE_AFTER = 0.02  # share of the budget
+
+
+class Campaign:
+    def __init__(
+        self, editor: Editor, tasks: Sequence[Task], options: SearchOptions, alpha: float = ALPHA
+    ) -> None:
+        self._tasks = tasks
+        self._options = options
+        self._alpha = alpha
+        self._margin = options.margin if options.goal == "shorter" else 0.0
+        self._book = EditBook(editor)
+        self._search: Search = PlainSearch(self._book, searched(tasks), options)
+        self._finished: Finished | None = None
+        self._confirmation: Confirmation | None = None
+        self._warned = False
+        self._trials = 0
+        self._in_flight = 0
+        self._reserve = 0.0
+        self._resize_at = 0.0  # trials
+
+    @property
+    def best(self) -> Version:
+        return self._book.best
+
+    @property
+    def phase(self) -> Phase:
+        return "confirm" if self._confirmation else "search"
+
+    def ask(self, room: Room) -> TrialOrder | Brief | Decision | Plan | Note | None:
+        if self._confirmation:
+            return self._confirmation.ask(room)
+        if self._finished:
+            return None
+        spent = self._trials + self._in_flight + self._book.proposals * room.proposal_price
+        total = spent + room.trials
+        if total < sizing.SMALLEST_BUDGET and not self._warned:
+            return TOO_SMALL
+        step = self._search.ask(replace(room, trials=room.trials - self._held_back(total)))
+        if isinstance(step, Finished):
+            return self._finish(step, room)
+        self._in_flight += isinstance(step, TrialOrder)
+        return step
+
+    def tell(self, record: Record) -> None:
+        if isinstance(record, Plan):
+            self._confirmation = Confirmation(record)
+        if self._confirmation:
+            self._confirmation.tell(record)
+        elif isinstance(record, Trial) and record.final:
+            self._trials += 1
+            self._in_flight = max(0, self._in_flight - 1)
+            self._search.tell_trial(record)
+        elif isinstance(record, VettedProposal) and record.final:
+            self._search.tell_edits(self._book.add(record))
+        elif isinstance(record, Decision):
+            self._book.decide(record)
+            self._search.tell_decision(record)
+        elif isinstance(record, Note) and record == TOO_SMALL:
+            self._warned = True
+
+    def conclusion(self) -> Conclusion:
+        if self._confirmation:
+            return self._confirmation.conclusion()
+        original, goal = self._book.original, self._options.goal
+        if not self._has_candidate():
+            reason = (self._finished or Finished.SPENT).value
+            return Conclusion("no-gain", "untested", reason, original, original, goal=goal)
+        lead = max(sizing.FINEST_GAIN, self._search.forecast().gain + self._margin)
+        return Conclusion(
+            "unconfirmed",
+            "untested",
+            "The search found a candidate, but too little budget was left to confirm it.",
+            original,
+            self.best,
+            more_trials=max(sizing.SMALLEST_TEST, trials_to_confirm(lead, alpha=self._alpha)),
+            quoted=tuple(sorted(self._book.quoted(self.best.edits))),
+            goal=goal,
+        )
+
+    def _has_candidate(self) -> bool:
+        return self.best.skill.id != self._book.original.skill.id
+
+    def _held_back(self, total: float) -> float:
+        if self._trials >= self._resize_at:
+            forecast = self._search.forecast()
+            self._reserve = sizing.reserve(total, forecast, self._margin, self._alpha)
+            self._resize_at = self._trials + RESIZE_AFTER * min(total, 5 * self._trials)
+        return self._reserve
+
+    def _finish(self, why: Finished, room: Room) -> Plan | None:
+        """Search trials still in flight are not waited for: they would only keep workers idle."""
+        self._finished = why
+        forecast = self._search.forecast()
+        trials = int(min(room.trials, sizing.largest_test(forecast, self._margin)))
+        if not self._has_candidate() or trials < sizing.SMALLEST_TEST / 2:
+            return None
+        quoted = self._book.quoted(self.best.edits)
+        original, options = self._book.original, self._options
+        return plan_confirmation(
+            original, self.best, self._tasks, trials, options, self._alpha, quoted, forecast.noise
+        )

@@ -1,0 +1,72 @@
+"""One frozen candidate against the original, on fresh trials that are planned beforehand."""
+
+import heapq
+import random
+from collections.abc import Collection, Mapping, Sequence
+
+from caliper_opt.records.evidence import Arm, Conclusion, Plan
+from caliper_opt.records.runs import SearchOptions
+from caliper_opt.records.skills import Version
+from caliper_opt.records.tasks import Task
+from caliper_opt.search.blocks import PlanRunner, interleave
+from caliper_opt.search.holdout import held_out
+from caliper_opt.search.verdicts import conclude
+from caliper_opt.stats.intervals import ALPHA
+from caliper_opt.stats.power import USUAL_NOISE
+
+VARIANT_SHARE = 0.2  # of the pairs
+
+
+class Confirmation(PlanRunner):
+    def conclusion(self) -> Conclusion:
+        tasks = sorted({task for task, _ in self.plan.slots})
+        return conclude(self.plan, self.paired(tasks, 1, one_model=True), self.unfinished())
+
+
+def plan_confirmation(
+    original: Version,
+    candidate: Version,
+    tasks: Sequence[Task],
+    trials: int,
+    options: SearchOptions,
+    alpha: float = ALPHA,
+    quoted: Collection[str] = (),
+    noise: Mapping[str, float] | None = None,
+) -> Plan:
+    """At most `trials` trials. Tasks that are expected to have more `noise` get more of them."""
+    usable = [task for task in tasks if task.name not in quoted]
+    variants = [task.name for task in usable if task.variant_of]
+    suite = [task.name for task in usable if not task.variant_of]
+    variant_pairs = round(VARIANT_SHARE * (trials // 2)) if variants else 0
+    pairs = _share_out(trials // 2 - variant_pairs, suite, noise or {}, options.seed)
+    pairs |= _share_out(variant_pairs, variants, {}, options.seed)
+    return Plan(
+        "confirm",
+        (Arm("original", original), Arm("candidate", candidate)),
+        interleave(pairs, 2, options.seed),
+        alpha,
+        held_out=tuple(name for name in held_out(tasks) if name in pairs),
+        variants=tuple(variants),
+        quoted=tuple(sorted(quoted)),
+        goal=options.goal,
+        margin=options.margin if options.goal == "shorter" else 0.0,
+    )
+
+
+def _share_out(
+    pairs: int, tasks: Sequence[str], noise: Mapping[str, float], seed: int
+) -> dict[str, int]:
+    """Each pair goes where it cuts the variance most (Neyman's allocation).
+
+    Two pairs for every task come first, since one cannot show its variance. With fewer pairs than
+    tasks, a random sample of the tasks gets one each.
+    """
+    shuffled = random.Random(seed).sample(tasks, len(tasks))
+    queue = [(0, 0.0, place, task) for place, task in enumerate(shuffled)]
+    counts: dict[str, int] = {}
+    for _ in range(pairs if tasks else 0):
+        _, _, place, task = queue[0]
+        count = counts[task] = counts.get(task, 0) + 1
+        cut = noise.get(task, USUAL_NOISE) ** 2 / (count * (count + 1))
+        heapq.heapreplace(queue, (min(count, 2), -cut if count > 1 else 0.0, place, task))
+    return counts
