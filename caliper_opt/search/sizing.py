@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from caliper_opt.search.base import Forecast
-from caliper_opt.stats.power import USUAL_NOISE, power
+from caliper_opt.stats.power import USUAL_NOISE, power, smallest_gain
 
 SMALLEST_BUDGET = 60  # under this, a confirmation would starve the search and still show little
 SMALLEST_TEST = 20
@@ -27,6 +27,11 @@ def reserve(total: float, forecast: Forecast, margin: float, alpha: float) -> fl
 
     wanted = min(max(SHARES, key=worth) * total, largest_test(forecast, margin))
     return max(SMALLEST_TEST, wanted)
+
+
+def provable_gain(total: float) -> float | None:
+    """The smallest gain that a budget is likely to confirm; None if it pays for no confirmation."""
+    return smallest_gain(SHARES[-1] * total) if total >= SMALLEST_BUDGET else None
 
 
 def largest_test(forecast: Forecast, margin: float) -> float:
