@@ -1,15 +1,18 @@
 """Records to JSON and back. A file's bytes are stored once, and the JSON names their digest."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from caliper_opt.records.skills import File
 from caliper_opt.store.database import Database
 
 T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Codec:
@@ -46,10 +49,3 @@ class Codec:
     def _load_file(self, path: str, digest: str, executable: bool) -> File:
         (row,) = self._database.query("select data from files where digest = ?", digest)
         return File(path, row["data"], executable)
-
-
-@cache
-def _adapter(shape: type) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(shape)

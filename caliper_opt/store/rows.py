@@ -1,6 +1,7 @@
 """The columns that people query. They are copies: a replay reads only the records' JSON."""
 
 import json
+from pathlib import Path
 
 from caliper_opt.records.evidence import Conclusion, Decision, Plan
 from caliper_opt.records.proposals import VettedProposal
@@ -19,13 +20,14 @@ class RowWriter:
         self._codec = codec
         self._run = run_id
 
-    def run(self, run: Run) -> None:
+    def run(self, run: Run, project: Path) -> None:
         row = {
             **_columns(run, "id kind started skill_path suite_path original"),
             "skill": run.skill_name,
             "agent": ", ".join(map(str, run.settings.agents)),
             "judge": str(run.settings.judge),
             "proposer": str(run.settings.proposer),
+            "project": str(project),
             "record": self._codec.encode(run),
         }
         self._database.insert("runs", row)

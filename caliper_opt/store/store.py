@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -39,6 +40,7 @@ class Store:
         self.runs_dir = runs_dir
         self.database = Database(runs_dir, create)
         self.codec = Codec(self.database)
+        self._project = runs_dir.absolute().parent.resolve()
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +53,7 @@ class Store:
 
     def start(self, run: Run, snapshot: Snapshot | None) -> None:
         with self.database.transaction():
-            self._rows(run.id).run(run)
+            self._rows(run.id).run(run, self._project)
             if snapshot:
                 self._rows(run.id).snapshot(snapshot)
 
@@ -79,8 +81,8 @@ class Store:
         """The run whose id starts so, or the latest."""
         if id_prefix is not None:
             identity = self.complete("run", id_prefix)
-            return self.select(Run, "select record from runs where id = ?", identity)[0]
-        latest = self.select(Run, "select record from runs order by rowid desc limit 1")
+            return self._runs("where id = ?", identity)[0]
+        latest = self._runs("order by rowid desc limit 1")
         if not latest:
             raise BadInput(
                 f"{self.runs_dir}: no runs are stored here. Start one with `caliper-opt improve "
@@ -90,7 +92,7 @@ class Store:
 
     def runs(self) -> list[Run]:
         """The oldest first."""
-        return self.select(Run, "select record from runs order by rowid")
+        return self._runs("order by rowid")
 
     def snapshot(self, run_id: str) -> Snapshot | None:
         found = self.select(Snapshot, "select record from snapshots where run = ?", run_id)
@@ -164,6 +166,18 @@ class Store:
     def select(self, shape: type[T], sql: str, *values: object) -> list[T]:
         """The records in the first column of a query."""
         return [self.codec.decode(shape, row[0]) for row in self.database.query(sql, *values)]
+
+    def _runs(self, clause: str, *values: object) -> list[Run]:
+        rows = self.database.query(f"select record, project from runs {clause}", *values)
+        return [self._moved(self.codec.decode(Run, row[0]), Path(row[1])) for row in rows]
+
+    def _moved(self, run: Run, project: Path) -> Run:
+        """In a project that was moved or copied with its runs, the skill is the one here."""
+        skill = Path(run.skill_path)
+        if project == self._project or not skill.is_relative_to(project):
+            return run
+        here = self._project / skill.relative_to(project)
+        return replace(run, skill_path=str(here)) if here.is_file() else run
 
     def _append(self, run_id: str, record: Record) -> int:
         row = {"run": run_id, "kind": KINDS[type(record)], "time": time.time()}

@@ -213,3 +213,9 @@ def last_misses(records: Iterable[Record], arm: int) -> dict[str, Trial]:
         elif trial.status == "error" and trial.final:
             misses.setdefault(trial.task, trial)
     return misses
+
+
+def near(path: str | Path) -> str:
+    """Relative to the current folder, if it is inside that."""
+    here = Path.cwd()
+    return str(Path(path).relative_to(here) if Path(path).is_relative_to(here) else path)

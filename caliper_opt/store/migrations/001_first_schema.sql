@@ -24,6 +24,7 @@ create table runs (
     agent text not null,
     judge text not null,
     proposer text not null,
+    project text not null,
     record text not null
 );
 
@@ -82,7 +83,7 @@ create table trials (
     output_tokens integer not null,
     regraded integer not null
 );
-create index trials_by_run on trials (run, version, task, status, regraded, cost);
+create index trials_by_run on trials (run, task, status, version, phase, arm, cost);
 
 create table transcripts (trial text primary key references trials (id), record text not null);
 
@@ -178,7 +179,7 @@ select runs.id as run, kind, skill, datetime(started, 'unixepoch') as started_ut
 from runs left join endings on endings.run = runs.id;
 
 create view edit_summary as
-select edits.run, skill, edits.id as edit,
+select edits.rowid as position, edits.run, skill, edits.id as edit,
     case when problem != '' then 'refused' when kept then 'kept'
         when not kept then 'dropped' else 'undecided' end as fate,
     estimate as search_estimate, low, high, coalesce(reason, problem) as reason,
@@ -194,7 +195,7 @@ create view task_summary as
 select run, version, task, phase, arm,
     sum(status = 'pass') as passed, sum(status = 'fail') as failed,
     sum(status = 'error') as errors, sum(cost) as cost
-from trials group by run, version, task, phase, arm;
+from trials group by run, task, version, phase, arm;
 
 create view failures as
 select run, id as trial, version, task, phase, feedback,

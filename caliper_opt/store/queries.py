@@ -1,0 +1,183 @@
+"""Questions about the past, each answered from an index rather than by replaying a run."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from caliper_opt.records.evidence import Decision, Interval, Plan, Tally
+from caliper_opt.records.proposals import VettedProposal
+from caliper_opt.records.runs import Ending, Note, Record, Spend
+from caliper_opt.records.skills import Version, VettedEdit
+from caliper_opt.records.trials import Trial
+from caliper_opt.store.store import Store
+
+_ANY_OF = "(select value from json_each(?))"
+
+
+@dataclass(frozen=True)
+class EditSummary:
+    """An edit and the search's last word on it."""
+
+    id: str
+    run: str
+    fate: Literal["kept", "dropped", "refused", "undecided"]
+    estimate: float | None
+    interval: Interval | None
+    reason: str
+    why: str
+    old: str
+    new: str
+
+
+def edits_of_run(store: Store, run_id: str) -> list[EditSummary]:
+    return _edit_summaries(store, "run = ?", run_id)
+
+
+def edits_by_id(store: Store, ids: Iterable[str]) -> list[EditSummary]:
+    return _edit_summaries(store, f"edit in {_ANY_OF}", json.dumps(list(ids)))
+
+
+def _edit_summaries(store: Store, condition: str, value: str) -> list[EditSummary]:
+    rows = store.database.query(
+        "select edit, run, fate, search_estimate, low, high, reason, why, old, new"
+        f" from edit_summary where {condition} order by position",
+        value,
+    )
+    return [
+        EditSummary(edit, run, fate, estimate, None if low is None else (low, high), *texts)
+        for edit, run, fate, estimate, low, high, *texts in rows
+    ]
+
+
+def vetted_edits(store: Store, ids: Iterable[str]) -> list[VettedEdit]:
+    sql = "select record from edits where id = ?"
+    return [edit for identity in ids for edit in store.select(VettedEdit, sql, identity)]
+
+
+def proposals_of(store: Store, edit_ids: Iterable[str]) -> list[VettedProposal]:
+    return store.select(
+        VettedProposal,
+        "select record from records where seq in"
+        f" (select proposal from edits where id in {_ANY_OF})",
+        json.dumps(list(edit_ids)),
+    )
+
+
+def decisions_on(store: Store, run_id: str, edit_id: str) -> list[Decision]:
+    return store.select(
+        Decision,
+        "select record from decisions join records using (seq)"
+        " where decisions.run = ? and edit = ? order by seq",
+        run_id,
+        edit_id,
+    )
+
+
+def trials_by_id(store: Store, ids: Iterable[str]) -> list[Trial]:
+    sql = f"select record from trials join records using (seq) where id in {_ANY_OF} order by seq"
+    return store.select(Trial, sql, json.dumps(list(ids)))
+
+
+def run_of_trial(store: Store, trial_id: str) -> str:
+    return str(store.database.query("select run from trials where id = ?", trial_id)[0]["run"])
+
+
+def task_prompt(store: Store, run_id: str, task: str) -> str:
+    rows = store.database.query("select prompt from tasks where run = ? and name = ?", run_id, task)
+    return rows[0]["prompt"] if rows else ""
+
+
+def highlights(store: Store, run_id: str) -> list[Record]:
+    """The few records that the views of a result use, however long the run was."""
+    best = best_of(store, run_id)
+    misses = store.select(
+        Trial,
+        "select record from records where seq in (select max(seq) from trials where run = ?"
+        " and status != 'pass' and phase != 'search' group by task, status, arm) order by seq",
+        run_id,
+    )
+    return [
+        *store.records_of(run_id, Plan),
+        *store.records_of(run_id, Note),
+        *proposals_of(store, version_in(store, run_id, best).edits if best else ()),
+        *misses,
+    ]
+
+
+def spend_so_far(store: Store, run_id: str) -> Spend:
+    """Of an unfinished run: the work that was stored."""
+    (row,) = store.database.query(
+        "select * from (select count(*), total(status = 'error'), total(cost) from trials"
+        " where run = ?1), (select count(*), total(cost) from proposals where run = ?1),"
+        " (select time - started from records join runs on id = run"
+        " where run = ?1 order by seq desc limit 1)"
+        " union all select 0, 0, 0, 0, 0, 0 limit 1",
+        run_id,
+    )
+    trials, errors, trial_cost, proposals, proposal_cost, seconds = row
+    return Spend(trials, int(errors), proposals, trial_cost + proposal_cost, seconds)
+
+
+def best_of(store: Store, run_id: str) -> str | None:
+    """The version that a run ended with, or that it has got to so far."""
+    (row,) = store.database.query(
+        "select coalesce((select best from endings where run = ?1),"
+        " (select after_version from plans where run = ?1 and phase = 'confirm' order by seq desc),"
+        " (select after_version from decisions where run = ?1 order by seq desc limit 1),"
+        " (select original from runs where id = ?1))",
+        run_id,
+    )
+    best: str | None = row[0]
+    return best
+
+
+def version_in(store: Store, run_id: str, version_id: str) -> Version:
+    sql = "select edits from lineage where run = ? and version = ?"
+    rows = store.database.query(sql, run_id, version_id)
+    return Version(store.skill(version_id), tuple(json.loads(rows[0]["edits"])) if rows else ())
+
+
+def run_of_version(store: Store, version_id: str) -> str:
+    """The latest run that confirmed it, or else that made it, or else that ran it."""
+    rows = store.database.query(
+        "select run from lineage join runs on id = run left join endings using (run)"
+        " where version = ? order by best is version and verdict is 'improved' desc,"
+        " parent is not null desc, runs.rowid desc limit 1",
+        version_id,
+    )
+    return str(rows[0]["run"])
+
+
+def tests_of(store: Store, version_id: str) -> list[tuple[str, Ending]]:
+    """The runs that ended with this version as their candidate, the oldest first."""
+    rows = store.database.query(
+        "select endings.run, records.record from endings join records using (seq)"
+        " join runs on id = endings.run where best = ?1 and original != ?1 order by seq",
+        version_id,
+    )
+    return [(run_id, store.codec.decode(Ending, record)) for run_id, record in rows]
+
+
+def tallies_of(store: Store, run_id: str, version_id: str | None = None) -> dict[str, Tally]:
+    """By task: the run's trials of one version, or of all."""
+    rows = store.database.query(
+        "select task, sum(status = 'pass'), sum(status = 'fail'), sum(status = 'error')"
+        " from trials where run = ?1 and (?2 is null or version = ?2) group by task",
+        run_id,
+        version_id,
+    )
+    return {task: Tally(*counts) for task, *counts in rows}
+
+
+def candidates(store: Store) -> list[tuple[str, float, str]]:
+    """Each finished run that kept an edit: its id, when it ended, and its best version."""
+    rows = store.database.query(
+        "select endings.run, time, best from endings join records using (seq)"
+        " join runs on id = endings.run where best != original order by seq"
+    )
+    return [tuple(row) for row in rows]
+
+
+def edited_files(store: Store) -> set[str]:
+    return {row["file"] for row in store.database.query("select distinct file from edits")}
