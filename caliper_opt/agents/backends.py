@@ -1,22 +1,29 @@
-"""The table of backends. A backend's code is imported only when it is used."""
+"""The table of backends. An SDK is imported only when its backend is used."""
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 from urllib.parse import urlsplit
 
 from caliper_opt.agents.base import Agent
-from caliper_opt.models.base import Model, Query, Reply
+from caliper_opt.agents.clis.agent import CliAgent, CliModel
+from caliper_opt.agents.clis.base import Cli
+from caliper_opt.agents.clis.claude_code import ClaudeCode
+from caliper_opt.agents.clis.codex import Codex
+from caliper_opt.agents.clis.pi import Pi
+from caliper_opt.agents.in_process import InProcessAgent
+from caliper_opt.agents.program import ProgramAgent, ProgramModel, program_problem
+from caliper_opt.errors import Faulted
+from caliper_opt.models.base import DEFAULT_CLAUDE, DEFAULT_GPT, Model, Query, Reply
 from caliper_opt.records.engines import Engine
 from caliper_opt.records.trials import Isolation
 from caliper_opt.sandbox.base import Box
-
-DEFAULT_CLAUDE = "claude-sonnet-5-6"
-DEFAULT_GPT = "gpt-6.2-sol"
+from caliper_opt.sandbox.boxes import open_box
 
 
 class Backend(Protocol):
@@ -31,15 +38,13 @@ class Backend(Protocol):
     def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model: ...
 
 
-class _InProcess:
+class _InProcess(ABC):
     has_tools = True
 
-    def connect(self, engine: Engine, stop: threading.Event) -> Model:
-        raise NotImplementedError
+    @abstractmethod
+    def connect(self, engine: Engine, stop: threading.Event) -> Model: ...
 
     def agent(self, engine: Engine) -> Agent:
-        from caliper_opt.agents.in_process import InProcessAgent
-
         return InProcessAgent(partial(self.connect, engine), self.has_tools)
 
     def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
@@ -89,9 +94,6 @@ class _OpenAiApi(_InProcess):
 class _Local(_InProcess):
     has_tools = False
 
-    def __init__(self) -> None:
-        self._loading = threading.Lock()
-
     def default_model(self) -> str:
         from caliper_opt.models.local import DEFAULT_MODEL
 
@@ -103,15 +105,9 @@ class _Local(_InProcess):
         return "Its runtime is not installed. In the project's folder, run: pip install '.[local]'"
 
     def connect(self, engine: Engine, stop: threading.Event) -> Model:
-        with self._loading:  # two copies of the weights would not fit in memory
-            return _local_model(engine.model)
+        from caliper_opt.models.local import LocalModel
 
-
-@cache
-def _local_model(model_id: str) -> Model:
-    from caliper_opt.models.local import LocalModel
-
-    return LocalModel(model_id)
+        return LocalModel(engine.model, stop)
 
 
 class _Program:
@@ -119,19 +115,35 @@ class _Program:
         return ""
 
     def problem(self, engine: Engine) -> str:
-        from caliper_opt.agents.program import program_problem
-
         return program_problem(engine)
 
     def agent(self, engine: Engine) -> Agent:
-        from caliper_opt.agents.program import ProgramAgent
-
         return ProgramAgent(engine)
 
     def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
-        from caliper_opt.agents.program import ProgramModel
-
         return _Boxed(partial(ProgramModel, engine), isolation, stop)
+
+
+@dataclass
+class _AgentCli:
+    cli: Cli
+
+    def default_model(self) -> str:
+        return self.cli.default_model()
+
+    def problem(self, engine: Engine) -> str:
+        try:
+            self.cli.executable()
+            self.cli.login(engine, renew=False)
+        except Faulted as error:
+            return error.fault.message
+        return ""
+
+    def agent(self, engine: Engine) -> Agent:
+        return CliAgent(self.cli, engine)
+
+    def model(self, engine: Engine, isolation: Isolation, stop: threading.Event) -> Model:
+        return _Boxed(partial(CliModel, self.cli, engine), isolation, stop)
 
 
 @dataclass
@@ -144,14 +156,15 @@ class _Boxed:
     small: bool = False
 
     def complete(self, query: Query) -> Reply:
-        from caliper_opt.sandbox.boxes import open_box
-
         with open_box(self.isolation, self.stop) as box:
             return self.model_in(box).complete(query)
 
 
 # In the order in which one is chosen when the user names none.
 BACKENDS: dict[str, Backend] = {
+    "claude-code": _AgentCli(ClaudeCode()),
+    "codex": _AgentCli(Codex()),
+    "pi": _AgentCli(Pi()),
     "claude-api": _ClaudeApi(),
     "openai-api": _OpenAiApi(),
     "local": _Local(),

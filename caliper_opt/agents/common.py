@@ -1,11 +1,13 @@
 """What the agent backends share: installing skills, refusing features, and reading activation."""
 
+import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from caliper_opt.agents.base import Assignment
+from caliper_opt.models.base import Message, ToolCall
 from caliper_opt.records.skills import Skill
-from caliper_opt.records.tasks import Conditions, Task
+from caliper_opt.records.tasks import Conditions, Task, Turn
 from caliper_opt.sandbox.base import Box
 
 
@@ -52,6 +54,17 @@ def refusal(task: Task, conditions: Conditions, supported: Collection[str], why:
 def skills_named(text: str, names: Iterable[str]) -> list[str]:
     """The skills whose SKILL.md a path or a command names."""
     return [name for name in names if re.search(rf"(?<![\w.-]){re.escape(name)}/+SKILL\.md", text)]
+
+
+def replay(history: Iterable[Turn], tool: str, parameter: str = "command") -> Iterator[Message]:
+    """A task's history, with its commands as calls of the agent's shell tool."""
+    for number, turn in enumerate(history):
+        for index, (command, output) in enumerate(turn.shell):
+            call = ToolCall(f"call_{number}_{index}", tool, json.dumps({parameter: command}))
+            yield Message("assistant", "", (call,))
+            yield Message("tool", output, call_id=call.id)
+        if turn.text:
+            yield Message(turn.role, turn.text)
 
 
 def timed_out(timeout: float) -> str:

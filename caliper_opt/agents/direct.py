@@ -15,8 +15,8 @@ SMALL_MODEL_TOKENS = 256
 CUT_OFF = "The reply was cut off at the token limit."
 
 
-def cannot_without_tools(task: Task, conditions: Conditions, history: bool = True) -> str:
-    return refusal(task, conditions, ["history"] * history, "the suite says `tools: false`")
+def cannot_without_tools(task: Task, conditions: Conditions) -> str:
+    return refusal(task, conditions, ["history"], "the suite says `tools: false`")
 
 
 def answer_directly(model: Model, assignment: Assignment) -> Episode:

@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
 
 from caliper_opt.agents.base import Assignment
-from caliper_opt.agents.common import all_skills, install, skills_named, timed_out
+from caliper_opt.agents.common import all_skills, install, replay, skills_named, timed_out
 from caliper_opt.agents.direct import CUT_OFF
 from caliper_opt.agents.tools import TOOLS, use_tool
 from caliper_opt.errors import Faulted
@@ -13,7 +12,6 @@ from caliper_opt.models.base import Message, Model, Overran, Query, Reply, ToolC
 from caliper_opt.prompts import render
 from caliper_opt.records.engines import Usage
 from caliper_opt.records.skills import Skill
-from caliper_opt.records.tasks import Turn
 from caliper_opt.records.trials import Episode, Step
 from caliper_opt.sandbox.base import Box
 from caliper_opt.skill.frontmatter import body, description
@@ -31,7 +29,7 @@ class ToolLoop:
         self._given = assignment.skill if assignment.task.activates is None else None
         self._listed = [skill for skill in all_skills(assignment) if skill is not self._given]
         self._messages = [
-            *_replay(assignment.task.history),
+            *replay(assignment.task.history, "shell"),
             Message("user", assignment.task.prompt),
         ]
         self._steps = [Step("user", assignment.task.prompt)]
@@ -118,13 +116,3 @@ class ToolLoop:
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
-
-
-def _replay(history: Sequence[Turn]) -> Iterator[Message]:
-    for number, turn in enumerate(history):
-        for index, (command, output) in enumerate(turn.shell):
-            call = ToolCall(f"call_{number}_{index}", "shell", json.dumps({"command": command}))
-            yield Message("assistant", "", (call,))
-            yield Message("tool", output, call_id=call.id)
-        if turn.text:
-            yield Message(turn.role, turn.text)

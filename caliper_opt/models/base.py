@@ -9,6 +9,9 @@ from caliper_opt.records.engines import Usage
 
 JsonSchema = Mapping[str, Any]
 
+DEFAULT_CLAUDE = "claude-sonnet-5-6"
+DEFAULT_GPT = "gpt-6.2-sol"
+
 
 @dataclass(frozen=True)
 class Tool:

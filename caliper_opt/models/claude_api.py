@@ -10,6 +10,7 @@ import anthropic
 from caliper_opt.models.base import Message, Query, Reply, ToolCall, silence_limit
 from caliper_opt.models.pricing import priced_apart
 from caliper_opt.models.remote import Progress, RemoteModel, sendable
+from caliper_opt.models.wire import claude_turns
 from caliper_opt.records.engines import Usage
 
 _CACHE = {"type": "ephemeral"}
@@ -52,7 +53,7 @@ def _client(base_url: str | None, key: str | None, token: str | None) -> anthrop
 
 def _request(model: str, query: Query) -> dict[str, Any]:
     request: dict[str, Any] = {"model": model, "max_tokens": query.max_tokens}
-    request["messages"] = _turns(query.messages)
+    request["messages"] = claude_turns(query.messages)
     if query.system:
         request["system"] = [{"type": "text", "text": query.system, "cache_control": _CACHE}]
     if query.tools:
@@ -66,29 +67,6 @@ def _request(model: str, query: Query) -> dict[str, Any]:
         schema = anthropic.transform_schema(dict(query.schema))
         request["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     return request
-
-
-def _turns(messages: tuple[Message, ...]) -> list[dict[str, Any]]:
-    """The results of parallel tool calls have to share one turn."""
-    turns: list[dict[str, Any]] = []
-    for message in messages:
-        role = "assistant" if message.role == "assistant" else "user"
-        if not turns or turns[-1]["role"] != role:
-            turns.append({"role": role, "content": []})
-        turns[-1]["content"] += _blocks(message)
-    return turns
-
-
-def _blocks(message: Message) -> list[dict[str, Any]]:
-    if isinstance(message.native, list):
-        return message.native
-    if message.role == "tool":
-        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}]
-    calls = [
-        {"type": "tool_use", "id": call.id, "name": call.name, "input": json.loads(call.arguments)}
-        for call in message.tool_calls
-    ]
-    return [{"type": "text", "text": message.text}, *calls] if message.text else calls
 
 
 def _read(message: anthropic.types.Message) -> Message:

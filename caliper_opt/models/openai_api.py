@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -14,6 +13,7 @@ from caliper_opt.models.base import Message, Query, Reply, ToolCall, silence_lim
 from caliper_opt.models.faults import provider_error
 from caliper_opt.models.pricing import priced
 from caliper_opt.models.remote import Progress, RemoteModel, sendable
+from caliper_opt.models.wire import response_items
 from caliper_opt.records.engines import Usage
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -72,7 +72,7 @@ def cache_counts(details: object) -> tuple[int, int]:
 
 def _request(model: str, query: Query) -> dict[str, Any]:
     stable = hashlib.sha256(query.system.encode(errors="replace")).hexdigest()[:32]
-    items = [item for message in query.messages for item in _items(message)]
+    items = list(response_items(query.messages))
     request: dict[str, Any] = {
         "model": model,
         "input": [_system(model, query.system), *items] if query.system else items,
@@ -96,16 +96,3 @@ def _system(model: str, text: str) -> dict[str, Any]:
     if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
         block["prompt_cache_breakpoint"] = {"mode": "explicit"}
     return {"role": "developer", "content": [block]}
-
-
-def _items(message: Message) -> Iterator[dict[str, Any]]:
-    if isinstance(message.native, list):
-        yield from message.native
-    elif message.role == "tool":
-        yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
-    else:
-        if message.text:
-            yield {"role": message.role, "content": message.text}
-        for call in message.tool_calls:
-            function = {"name": call.name, "arguments": call.arguments}
-            yield {"type": "function_call", "call_id": call.id, **function}

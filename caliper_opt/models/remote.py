@@ -78,13 +78,12 @@ class RemoteModel(ABC):
         who, cause = str(self._engine), error.__cause__ or error
         if isinstance(error, httpx2.TimeoutException) or isinstance(cause, httpx2.TimeoutException):
             return went_silent(who, silence_limit(query.timeout), spent)
-        # Both SDKs give an HTTP error a `response`, and an error event in a stream a `body`.
+        # Both SDKs give an error its `body`, and one from the HTTP layer its `response`.
+        text = str(getattr(error, "body", None) or f"{type(error).__name__}: {cause}")
         if isinstance(response := getattr(error, "response", None), httpx2.Response):
-            wait_for = retry_after(response.headers)
             status = response.status_code if response.is_error else None
-            return provider_error(who, status, str(error), wait_for, spent)
-        text = getattr(error, "body", None) or f"{type(error).__name__}: {cause}"
-        return provider_error(who, None, str(text), usage=spent)
+            return provider_error(who, status, text, retry_after(response.headers), spent)
+        return provider_error(who, None, text, usage=spent)
 
     def _cut_short(self, spent: Usage) -> Faulted:
         return Faulted(Fault("transient", f"{self._engine}: the stream ended early."), spent)

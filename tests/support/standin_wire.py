@@ -1,4 +1,4 @@
-"""The stand-in's replies as server-sent events. Each format gives an opening, content and ending."""
+"""Replies as server-sent events. Each format gives an opening, content and an ending."""
 
 import json
 

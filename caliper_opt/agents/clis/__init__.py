@@ -1,0 +1,1 @@
+"""Claude Code, Codex and pi, driven as their users run them."""

@@ -1,0 +1,106 @@
+"""Claude Code's `stream-json` events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from caliper_opt.agents.clis.stream import Stream, text_of
+from caliper_opt.errors import Faulted
+from caliper_opt.models.faults import provider_error, seconds_until
+from caliper_opt.models.pricing import priced_apart
+from caliper_opt.records.engines import Engine, Fault, Usage
+from caliper_opt.sandbox.base import Box
+
+_API_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
+_TOTAL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class ClaudeCodeStream(Stream):
+    def __init__(self, engine: Engine, skills: Sequence[str], servers: Sequence[str]) -> None:
+        super().__init__(engine, skills)
+        self._servers = servers
+        self._counts = [0, 0, 0, 0]  # so far, for an episode that never reaches its result
+        self._cause = ""
+        self._resets_at: float | None = None
+
+    def read(self, event: Any) -> None:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                self._start(event)
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                self._count({**message["usage"], "output_tokens": 0})
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
+                self._count({"output_tokens": usage["output_tokens"]})
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", **info}}:
+                self._resets_at = float(info.get("resetsAt") or 0)
+            case {"type": "assistant", "error": str(cause)}:
+                self._cause = cause
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+                self._message(event, blocks)
+            case {"type": "result"}:
+                self._end(event)
+
+    def _start(self, event: Mapping[str, Any]) -> None:
+        self.model, self.version = event["model"], event["claude_code_version"]
+        for server in event["mcp_servers"]:
+            if server["name"] in self._servers and server["status"] in ("failed", "needs-auth"):
+                message = f"The MCP server {server['name']} did not start: {server['status']}."
+                self.error = Faulted(Fault("task", message))
+
+    def _message(self, event: Mapping[str, Any], blocks: list[Any]) -> None:
+        speaks = event["type"] == "assistant" and not event.get("parent_tool_use_id")
+        if speaks and (model := event["message"].get("model")) and model != "<synthetic>":
+            self.model = model
+        for block in blocks:
+            match block:
+                case {"type": "text", "text": str(text)} if speaks:
+                    self.said(text)
+                case {"type": "tool_use", "id": str(call), "name": str(tool), "input": dict(given)}:
+                    self.called(call, tool, given, _reads(tool, given))
+                case {"type": "tool_result", "tool_use_id": str(call)}:
+                    self.returned(call, block.get("content"), not block.get("is_error"))
+
+    def _end(self, event: Mapping[str, Any]) -> None:
+        self.finished = True
+        text, status = text_of(event.get("result")), event.get("api_error_status")
+        if not event.get("is_error"):
+            self.answer = text or self.answer
+        elif self._resets_at is not None:
+            wait = seconds_until(self._resets_at) if self._resets_at else None
+            self.error = Faulted(Fault("usage-limit", f"{self.engine}: {text}", wait))
+        elif self._cause == "max_output_tokens" or event.get("stop_reason") == "refusal":
+            self.failure, self.cut_off = text, self._cause == "max_output_tokens"
+        else:  # it calls this a success, and puts the error where the answer would be
+            text = text or text_of(event.get("errors")) or event["subtype"]
+            cause = self._cause.replace("authentication_failed", "authentication_error")
+            self.error = provider_error(
+                str(self.engine), status, f"{text} ({cause})" if cause else text
+            )
+        models = event["modelUsage"].values()
+        totals = [sum(int(model[name]) for model in models) for name in _TOTAL_COUNTS]
+        if any(totals):
+            self.usage = self._priced(totals, float(event["total_cost_usd"]))
+
+    def _count(self, usage: Mapping[str, int | None]) -> None:
+        more = [int(usage.get(name) or 0) for name in _API_COUNTS]
+        self._counts = [sum(pair) for pair in zip(self._counts, more, strict=True)]
+
+    def settle(self, box: Box) -> None:
+        if self.usage == Usage():
+            self.usage = self._priced(self._counts, 0.0)
+
+    def _priced(self, counts: Sequence[int], cost: float) -> Usage:
+        fresh, output, cached, written = counts
+        engine = replace(self.engine, model=self.model)  # the user may have named an alias
+        return priced_apart(engine, fresh, output, cached, written, cost)
+
+
+def _reads(tool: str, given: Mapping[str, Any]) -> object:
+    if tool == "Skill":
+        return f"{given.get('skill')}/SKILL.md"
+    return {"Read": given.get("file_path"), "Bash": given.get("command")}.get(tool, "")
