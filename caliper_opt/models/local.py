@@ -1,31 +1,37 @@
-"""A Hugging Face model that runs in this process, with no key and no server."""
+"""A Hugging Face model on this machine, with no key and no server to set up.
 
-import json
-import os
+The weights live in a child process, which can be ended to stop a reply or to get memory back.
+"""
+
+import atexit
+import math
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from multiprocessing import Pipe
+
+import psutil
 
 from caliper_opt.errors import CannotRun, Faulted, Interrupted
-from caliper_opt.models.base import Message, Overran, Query, Reply, Tool, ToolCall
-from caliper_opt.records.engines import Fault, Usage
+from caliper_opt.models.base import Overran, Query, Reply
+from caliper_opt.records.engines import Fault
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
-_SAMPLING = {"temperature": 0.6, "top_p": 0.95, "top_k": 64}
-# One line, spaced as models like to write it: indentation would cost a third of the tokens.
-_JSON_LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# On a CPU, mistralrs 0.9.5 never evicts from its prefix cache, which grows by 37 MB a trial with
+# the default model. Without that cache a trial takes three times as long, so we restart instead.
+MAX_GROWTH = 3_000_000_000  # bytes
 
-# The runtime takes one caller at a time, and on a CPU it fails if it batches requests.
-_turn = threading.Lock()
+_POLL_SECONDS = 0.1
+_turn = threading.Lock()  # on a CPU the runtime fails if it is given requests to batch
 
 
 def prepare(model_id: str) -> None:
     """Download, quantise and load the model, so that no trial's time pays for that."""
     with _turn:
-        _runner(model_id)
+        _runtime(model_id).ensure_loaded(threading.Event())
 
 
 class LocalModel:
@@ -37,114 +43,94 @@ class LocalModel:
 
     def complete(self, query: Query) -> Reply:
         with _turn:
-            runner = _runner(self._id)
-            # Counted from here: a wait for other trials is not this one's fault.
-            deadline = time.monotonic() + query.timeout - query.elapsed
-            self._check_stop()
-            try:
-                stream = runner.send_chat_completion_request(_request(query))
-                return self._reply(list(self._until(deadline, stream, query)))
-            except ValueError as error:
-                raise _fault(error) from error
-
-    def _until(self, deadline: float, stream: Iterable[Any], query: Query) -> Iterator[Any]:
-        """Leaving the stream cancels the request."""
-        for chunk in stream:
-            self._check_stop()
-            if time.monotonic() > deadline and not chunk.choices[0].finish_reason:
-                message = f"The local model did not finish within {query.timeout:g} seconds."
-                raise Overran(Fault("transient", message))
-            yield chunk
-
-    def _check_stop(self) -> None:
-        if self._stop.is_set():
-            raise Interrupted("Stopped.")
-
-    def _reply(self, chunks: list[Any]) -> Reply:
-        deltas = [chunk.choices[0].delta for chunk in chunks]
-        calls = tuple(
-            ToolCall(call.id, call.function.name, call.function.arguments)
-            for delta in deltas
-            for call in delta.tool_calls or ()
-        )
-        text = "".join(delta.content or "" for delta in deltas).strip()
-        last = chunks[-1]
-        cut_off = last.choices[0].finish_reason == "length"
-        return Reply(Message("assistant", text, calls), _usage(last.usage), self._id, cut_off)
+            if self._stop.is_set():
+                raise Interrupted("Stopped.")
+            runtime = _runtime(self._id)
+            runtime.ensure_loaded(self._stop)
+            answer = runtime.ask(query, self._stop)
+        if isinstance(answer, Reply):
+            return answer
+        fault = Fault("transient", f"The local model failed: {answer}")
+        raise Overran(fault) if "sequence length" in fault.message else Faulted(fault)
 
 
-@cache
-def _runner(model_id: str) -> Any:
-    os.environ.setdefault("RUST_LOG", "off")
-    from mistralrs import Runner, Which
+class _Runtime:
+    """The child process of one model, started again whenever it has ended or grown too large."""
 
-    from caliper_opt.models.local_weights import announce, quantised
+    def __init__(self, model_id: str) -> None:
+        from caliper_opt.models.local_weights import announce, quantised
 
-    folder = quantised(model_id)
-    announce(f"Loading {model_id}.")
-    shards = sorted(path.name for path in folder.glob("*.uqff"))
-    try:
-        return Runner(Which.Plain(str(folder), from_uqff=shards), max_seqs=1, token_source="none")
-    except ValueError as error:
-        raise CannotRun(
-            f"local:{model_id} could not be loaded: {_cause(error)}. "
-            f"To quantise it afresh, delete {folder}"
-        ) from error
+        self._id, self._folder = model_id, quantised(model_id)
+        self._process: psutil.Popen | None = None
+        self._memory_limit = 0
+        announce(f"Loading {model_id}.")
+        atexit.register(self._end)
+
+    def ensure_loaded(self, stop: threading.Event) -> None:
+        process = self._process
+        if process and process.poll() is None and process.memory_info().rss < self._memory_limit:
+            return
+        self._end()
+        process = self._process = self._start()
+        if problem := self._receive(math.inf, stop):
+            self._end()
+            raise CannotRun(
+                f"local:{self._id} could not be loaded: {problem}. "
+                f"If its files are damaged, delete {self._folder}"
+            )
+        self._memory_limit = process.memory_info().rss + MAX_GROWTH
+
+    def ask(self, query: Query, stop: threading.Event) -> Reply | str | None:
+        # The clock starts here: a wait for other trials, or for a restart, is not this one's fault.
+        deadline = time.monotonic() + query.timeout - query.elapsed
+        try:
+            self._pipe.send(query)
+            return self._receive(deadline, stop)
+        except TimeoutError:
+            message = f"The local model did not finish within {query.timeout:g} seconds."
+            raise Overran(Fault("transient", message)) from None
+        except ConnectionError:
+            return self._lost()
+
+    def _start(self) -> psutil.Popen:
+        self._pipe, theirs = Pipe()
+        program = [sys.executable, "-P", "-m", f"{__package__}.local_runtime"]
+        with theirs:
+            return psutil.Popen(
+                [*program, str(theirs.fileno()), self._id, str(self._folder)],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is for us to handle
+            )
+
+    def _receive(self, deadline: float, stop: threading.Event) -> Reply | str | None:
+        try:
+            while not self._pipe.poll(_POLL_SECONDS):
+                if stop.is_set():
+                    raise Interrupted("Stopped.")
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            answer: Reply | str | None = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            return self._lost()
+        except BaseException:
+            self._end()  # or its late reply would be taken for that to the next query
+            raise
+        return answer
+
+    def _lost(self) -> str:
+        self._end()
+        return "its process ended, perhaps for lack of memory"
+
+    def _end(self) -> None:
+        if self._process:
+            if self._process.poll() is None:
+                self._process.kill()
+            self._process.wait()
+            self._pipe.close()
+            self._process = None
 
 
-def _request(query: Query) -> Any:
-    from mistralrs import ChatCompletionRequest, ToolChoice
-
-    options: dict[str, Any] = dict(_SAMPLING)
-    if query.schema:
-        grammar = json.dumps({**query.schema, "x-guidance": _JSON_LAYOUT})
-        options |= {"grammar_type": "json_schema", "grammar": grammar}
-    if query.tools:
-        schemas = [_tool_schema(tool) for tool in query.tools]
-        options |= {"tool_schemas": schemas, "tool_choice": ToolChoice.Auto}
-    return ChatCompletionRequest(
-        messages=_messages(query),
-        model="default",
-        max_tokens=query.max_tokens,
-        enable_thinking=False,
-        stream=True,
-        **options,
-    )
-
-
-def _messages(query: Query) -> list[dict[str, str]]:
-    messages = [{"role": message.role, "content": _content(message)} for message in query.messages]
-    if query.system:
-        # Small models obey the user's message, and ignore the same words as the system's.
-        messages[0]["content"] = f"{query.system}\n\n{messages[0]['content']}"
-    return messages
-
-
-def _content(message: Message) -> str:
-    """Tool calls go back as the model wrote them, because its template shows only text."""
-    calls = (
-        f'<tool_call>\n{{"name": "{call.name}", "arguments": {call.arguments}}}\n</tool_call>'
-        for call in message.tool_calls
-    )
-    return "\n".join([message.text, *calls]).lstrip("\n")
-
-
-def _tool_schema(tool: Tool) -> str:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return json.dumps({"type": "function", "function": function})
-
-
-def _usage(usage: Any) -> Usage:
-    details = usage.prompt_tokens_details
-    cached = details.cached_tokens if details else 0
-    return Usage(usage.prompt_tokens, cached, usage.completion_tokens)
-
-
-def _fault(error: ValueError) -> Faulted:
-    fault = Fault("transient", f"The local model failed: {_cause(error)}")
-    return Overran(fault) if "sequence length" in fault.message else Faulted(fault)
-
-
-def _cause(error: ValueError) -> str:
-    """The runtime's errors go on with a Rust backtrace."""
-    return str(error).partition("\n")[0]
+_runtime = cache(_Runtime)

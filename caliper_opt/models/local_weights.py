@@ -39,6 +39,11 @@ def announce(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def cause(error: Exception) -> str:
+    """The runtime's errors go on with a Rust backtrace."""
+    return str(error).partition("\n")[0]
+
+
 def _place_for(identity: str) -> Path:
     # The file format belongs to the runtime, and can change with its version.
     key = hashlib.sha256(f"{identity}\0{version('mistralrs')}".encode()).hexdigest()[:16]
@@ -94,8 +99,8 @@ def _quantise_apart(model_id: str, source: Path, target: Path) -> None:
     if done.returncode < 0:
         raise CannotRun(f"Quantising {model_id} was killed. It needs about {memory} free.")
     if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip()[-500:]
-        raise CannotRun(f"local:{model_id} could not be quantised: {cause}")
+        said = done.stderr.decode(errors="replace").strip()[-500:]
+        raise CannotRun(f"local:{model_id} could not be quantised: {said}")
 
 
 def _quantise(source: Path, target: Path) -> None:
@@ -119,4 +124,4 @@ if __name__ == "__main__":
     try:
         _quantise(*map(Path, sys.argv[1:]))
     except (OSError, ValueError) as failure:
-        sys.exit(str(failure).partition("\n")[0])
+        sys.exit(cause(failure))
