@@ -30,6 +30,13 @@ class Applied:
         return [paths[file.path] for file in after.files if file.data != before[file.path]]
 
 
+def apply_named(store: Store, prefix: str | None) -> Applied:
+    """Naming a run is not naming its version: that must still be confirmed."""
+    run, version = lineage.find_version(store, prefix)
+    named = prefix is not None and version.skill.id.startswith(prefix)
+    return apply_version(store, run, version.skill.id if named else None)
+
+
 def apply_version(store: Store, run: Run, version_prefix: str | None) -> Applied:
     """Apply a version of this run. Only a confirmed best version need not be named."""
     version = _chosen(store, run, version_prefix)

@@ -1,17 +1,20 @@
 """All that is known of one run, version, edit or trial, gathered for a view."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from caliper_opt.errors import InvalidEdit
+from caliper_opt.errors import BadInput, InvalidEdit
 from caliper_opt.jobs import lineage
 from caliper_opt.records.evidence import Conclusion, Decision, Tally
 from caliper_opt.records.proposals import VettedProposal
-from caliper_opt.records.runs import Ending, Run, Spend
+from caliper_opt.records.runs import Ending, Record, Run, Spend
 from caliper_opt.records.skills import Skill, Version, VettedEdit
 from caliper_opt.records.trials import Trial, TrialResult
 from caliper_opt.skill.diffs import unified_diff
 from caliper_opt.skill.edits import apply_edits
 from caliper_opt.store import queries
+from caliper_opt.store.applications import standing
 from caliper_opt.store.queries import EditSummary
 from caliper_opt.store.store import Store
 
@@ -23,11 +26,20 @@ class RunStory:
     spend: Spend
     best: str | None  # a version's id; the original's if nothing was kept
     edits: list[EditSummary]
+    highlights: Sequence[Record] = ()  # only when the run is shown alone
 
     @property
     def conclusion(self) -> Conclusion | None:
         result = self.ending and self.ending.result
         return result if isinstance(result, Conclusion) else None
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[RunStory]  # the oldest first
+    left_out: int
+    made: set[str]  # versions that a search ended with
+    applied: set[str]
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,7 @@ class VersionStory:
     original: Skill
     edits: list[EditSummary]
     tests: list[tuple[str, Conclusion]]  # by run, the oldest first
+    confirmation: tuple[str, Conclusion] | None
     tallies: dict[str, Tally]
 
 
@@ -62,12 +75,25 @@ class TrialStory:
 Story = RunStory | VersionStory | EditStory | TrialStory
 
 
+def history(store: Store, skill: str | None, limit: int | None) -> History:
+    runs = lineage.runs_of(store, skill)
+    if skill and not runs and not Path(skill).exists():
+        raise BadInput(f"{skill}: no such folder, and no run of a skill by that name is stored.")
+    shown = runs[-limit:] if limit else runs
+    return History(
+        [run_story(store, run) for run in shown],
+        left_out=len(runs) - len(shown),
+        made={version for _, _, version in queries.candidates(store)},
+        applied={entry.version for entry in standing(store)},
+    )
+
+
 def story_of(store: Store, prefix: str | None) -> Story:
     if prefix is None:
-        return run_story(store, store.run())
+        return full_run_story(store, store.run())
     noun, identity = lineage.identify(store, prefix, "run", "version", "edit", "trial")
     if noun == "run":
-        return run_story(store, store.run(identity))
+        return full_run_story(store, store.run(identity))
     if noun == "edit":
         return edit_story(store, queries.edits_by_id(store, [identity])[-1])
     return version_story(store, identity) if noun == "version" else trial_story(store, identity)
@@ -80,6 +106,10 @@ def run_story(store: Store, run: Run) -> RunStory:
     return RunStory(run, ending, spend, queries.best_of(store, run.id), edits)
 
 
+def full_run_story(store: Store, run: Run) -> RunStory:
+    return replace(run_story(store, run), highlights=queries.highlights(store, run.id))
+
+
 def version_story(store: Store, version_id: str) -> VersionStory:
     run, version = lineage.find_version(store, version_id)
     results = ((run_id, ending.result) for run_id, ending in queries.tests_of(store, version_id))
@@ -89,6 +119,7 @@ def version_story(store: Store, version_id: str) -> VersionStory:
         original=store.skill(run.original or version_id),
         edits=queries.edits_by_id(store, version.edits),
         tests=[(run_id, result) for run_id, result in results if isinstance(result, Conclusion)],
+        confirmation=lineage.confirmation_of(store, version_id),
         tallies=queries.tallies_of(store, run.id, version_id),
     )
 

@@ -24,6 +24,7 @@ class EditSummary:
     fate: Literal["kept", "dropped", "refused", "undecided"]
     estimate: float | None
     interval: Interval | None
+    together: int  # how many edits were judged as one; the estimate is of them all
     reason: str
     why: str
     old: str
@@ -40,13 +41,13 @@ def edits_by_id(store: Store, ids: Iterable[str]) -> list[EditSummary]:
 
 def _edit_summaries(store: Store, condition: str, value: str) -> list[EditSummary]:
     rows = store.database.query(
-        "select edit, run, fate, search_estimate, low, high, reason, why, old, new"
+        "select edit, run, fate, search_estimate, low, high, together, reason, why, old, new"
         f" from edit_summary where {condition} order by position",
         value,
     )
     return [
-        EditSummary(edit, run, fate, estimate, None if low is None else (low, high), *texts)
-        for edit, run, fate, estimate, low, high, *texts in rows
+        EditSummary(edit, run, fate, estimate, None if low is None else (low, high), *rest)
+        for edit, run, fate, estimate, low, high, *rest in rows
     ]
 
 

@@ -123,6 +123,7 @@ class RowWriter:
         low, high = decision.interval
         row = {
             **_columns(decision, "kept reason estimate"),
+            "together": len(decision.edits),
             "before_version": self.version(decision.before),
             "after_version": self.version(decision.after),
         }

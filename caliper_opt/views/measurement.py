@@ -1,6 +1,5 @@
 """The end of `run` and `compare` in the terminal."""
 
-import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -51,6 +50,6 @@ def _print_misses(misses: Sequence[Trial]) -> None:
         out.print(
             styled("\n") + terminal.toned(trial.status) + styled(f" {trial.task}, trial {trial.id}")
         )
-        out.print(indented(textwrap.shorten(trial.feedback, 300, placeholder=" ..."), "dim"))
+        out.print(indented(wording.gist(trial.feedback), "dim"))
     if len(misses) > MAX_MISSES:
         out.print(styled(f"\nand {len(misses) - MAX_MISSES} more with failures", "dim"))

@@ -1,6 +1,7 @@
 """The pieces that terminal views are made of. Whatever they are given stays text."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -55,28 +56,29 @@ def indented(content: str | RenderableType, style: str = "") -> Padding:
     return Padding(inner, (0, 0, 0, 2), expand=False)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], numbers: int = 0) -> Table:
-    """Empty headers are left out. The `numbers` columns after the first are aligned right."""
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[str | Text]], numbers: int = 0, fixed: int = 0
+) -> Table:
+    """The `numbers` columns after the first are aligned right. The first `fixed` never wrap."""
     grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
     for index, header in enumerate(headers):
         justify: Literal["left", "right"] = "right" if 0 < index <= numbers else "left"
-        grid.add_column(styled(header), justify=justify, overflow="fold")
+        grid.add_column(styled(header), justify=justify, overflow="fold", no_wrap=index < fixed)
     for row in rows:
         grid.add_row(*(styled(cell) if isinstance(cell, str) else cell for cell in row))
     return grid
 
 
 def labelled(facts: Iterable[tuple[str, str]]) -> Table:
-    grid = table(("", ""), ((styled(label, "dim"), text) for label, text in facts))
+    grid = table(("", ""), ((styled(label, "dim"), text) for label, text in facts), fixed=1)
     grid.columns[0].min_width = LABEL_WIDTH
-    grid.columns[0].no_wrap = True
     return grid
 
 
 def diff_lines(diff: str) -> list[tuple[DiffKind, str]]:
     """Each line of a unified diff with its kind. A removed `-- x` is not a file's header."""
     kinds: dict[str, DiffKind] = {"+": "added", "-": "removed", "@": "hunk", "B": "file"}
-    lines = diff.split("\n")[:-1]
+    lines = diff.replace("\r\n", "\n").split("\n")[:-1]
     marked = [(kinds.get(line[:1], "same"), line) for line in lines]
     for index in range(2, len(lines)):
         if [line[:3] for line in lines[index - 2 : index + 1]] == ["---", "+++", "@@ "]:
@@ -96,6 +98,17 @@ def diff_view(diff: str) -> Table:
         elif kind != "file" and not line.startswith("\\"):
             grid.add_row(styled(line[:1], style), styled(line[1:], style))
     return grid
+
+
+def print_diff(diff: str) -> None:
+    """A pipe gets tabs and line ends as they are, so that `patch` and `git apply` can read it."""
+    if not diff:
+        console(stderr=True).print("The two versions do not differ.")
+    elif not sys.stdout.isatty():
+        sys.stdout.buffer.write("\r\n".join(map(plain, diff.split("\r\n"))).encode())
+    else:
+        lines = (styled(line, DIFF_STYLES[kind]) for kind, line in diff_lines(diff))
+        console().print(Text("\n").join(lines), soft_wrap=True)
 
 
 def print_commands(steps: Iterable[tuple[str, str]]) -> None:

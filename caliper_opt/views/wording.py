@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from caliper_opt.records.engines import Engine, Usage
 from caliper_opt.records.evidence import (
     Conclusion,
     Difference,
@@ -14,9 +15,9 @@ from caliper_opt.records.evidence import (
     Transfer,
 )
 from caliper_opt.records.proposals import VettedProposal
-from caliper_opt.records.runs import Ending, Note, Record, Spend
+from caliper_opt.records.runs import Ending, Note, Record, Run, Spend
 from caliper_opt.records.skills import Skill, Version
-from caliper_opt.records.trials import Trial
+from caliper_opt.records.trials import Episode, Trial, TrialResult
 from caliper_opt.views import numbers
 
 _TRANSFER: dict[Transfer, str] = {
@@ -219,3 +220,56 @@ def near(path: str | Path) -> str:
     """Relative to the current folder, if it is inside that."""
     here = Path.cwd()
     return str(Path(path).relative_to(here) if Path(path).is_relative_to(here) else path)
+
+
+def gist(text: str, width: int = 300) -> str:
+    """On one line, and cut short if it is long."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def run_facts(run: Run) -> list[tuple[str, str]]:
+    settings = run.settings
+    engines = [
+        ("Agent", ", ".join(map(_engine, settings.agents))),
+        ("Judge", _engine(settings.judge)),
+    ]
+    return [
+        ("Skill", near(run.skill_path) if run.skill_path else run.skill_name),
+        ("Suite", near(run.suite_path) if run.suite_path else ""),
+        *engines,
+        ("Proposer", _engine(settings.proposer) if run.kind == "improve" else ""),
+    ]
+
+
+def _engine(engine: Engine) -> str:
+    return f"cmd:{near(engine.model)}" if engine.backend == "cmd" else str(engine)
+
+
+def usage_phrase(usage: Usage, seconds: float) -> str:
+    parts = [numbers.duration(seconds)]
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
+    return ", ".join(parts + [numbers.dollars(usage.cost)] * bool(usage.cost))
+
+
+def transcript(prompt: str, episode: Episode) -> list[tuple[str, str]]:
+    """Who said what, from the task's prompt to the answer, whichever of them the steps hold."""
+    speakers = {"user": "User", "assistant": "Agent", "tool_call": "Call", "tool_result": "Result"}
+    turns = [
+        (f"{speakers.get(step.kind, 'Standard error')} {step.tool}".strip(), step.text)
+        for step in episode.steps
+    ]
+    if prompt and all(speaker != "User" for speaker, _ in turns):
+        turns.insert(0, ("User", prompt))
+    if episode.answer and ("Agent", episode.answer) not in turns:
+        turns.append(("Agent", episode.answer))
+    return turns
+
+
+def check_rows(result: TrialResult) -> list[tuple[str, str, str]]:
+    words = {True: "pass", False: "fail", None: "error"}
+    return [
+        (words[check.passed], check.kind, f"{check.criterion}\n{check.message}".strip())
+        for check in result.checks
+    ]

@@ -119,6 +119,7 @@ create table decisions (
     seq integer not null references records (seq),
     run text not null references runs (id),
     edit text not null,
+    together integer not null,
     kept integer not null,
     reason text not null,
     estimate real,
@@ -153,6 +154,7 @@ create table endings (
     cost real not null,
     seconds real not null
 );
+create index endings_by_best on endings (best);
 
 create table applications (
     id integer primary key,
@@ -182,8 +184,8 @@ create view edit_summary as
 select edits.rowid as position, edits.run, skill, edits.id as edit,
     case when problem != '' then 'refused' when kept then 'kept'
         when not kept then 'dropped' else 'undecided' end as fate,
-    estimate as search_estimate, low, high, coalesce(reason, problem) as reason,
-    why, file, old, new
+    estimate as search_estimate, low, high, coalesce(together, 1) as together,
+    coalesce(reason, problem) as reason, why, file, old, new
 from edits
 join runs on runs.id = edits.run
 left join decisions on decisions.run = edits.run and decisions.edit = edits.id

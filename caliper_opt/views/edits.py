@@ -1,0 +1,87 @@
+"""How an edit and its evidence are put into words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from rich.text import Text
+
+from caliper_opt.records.evidence import Conclusion
+from caliper_opt.store.queries import EditSummary
+from caliper_opt.views import numbers, terminal
+from caliper_opt.views.documents import Document
+from caliper_opt.views.terminal import styled
+
+SEARCH_CAVEAT = "~ marks a search estimate in points, with its 90% interval. These run high."
+_FATES = ("kept", "dropped", "undecided", "refused")
+
+
+def kept_first(edits: Iterable[EditSummary]) -> list[EditSummary]:
+    return sorted(edits, key=lambda edit: _FATES.index(edit.fate))
+
+
+def gist(edit: EditSummary) -> str:
+    """What it writes, on one line."""
+    old, new = (" ".join(text.split()) for text in (edit.old, edit.new))
+    if old and new in old:
+        return f"removes: {old.replace(new, '', 1).strip()}"
+    return new.removeprefix(old).strip() if new.startswith(old) else new.removesuffix(old).strip()
+
+
+def brief_estimate(edit: EditSummary) -> str:
+    if edit.estimate is None:
+        return ""
+    shared = f" for {edit.together}" * (edit.together > 1)
+    return f"~{numbers.short_effect(edit.estimate, edit.interval)}{shared}"
+
+
+def estimate_phrase(edit: EditSummary) -> str:
+    if edit.estimate is None:
+        return "none: it was never judged"
+    shared = f", for {edit.together} edits judged as one" * (edit.together > 1)
+    return numbers.effect(edit.estimate, edit.interval) + shared
+
+
+def confirmation_phrase(confirmation: tuple[str, Conclusion] | None) -> str:
+    """A confirmation tests a whole version, never one of its edits."""
+    if confirmation is None:
+        return "no"
+    run_id, found = confirmation
+    others = len(found.best.edits) - 1
+    scope = f"with {numbers.count(others, 'other edit')}" if others > 0 else "on its own"
+    gain = numbers.effect(found.gain or 0.0, found.interval, found.confidence)
+    return f"{gain} {scope}; transfer {found.transfer}; run {run_id}"
+
+
+def fates_phrase(edits: Sequence[EditSummary]) -> str:
+    fates = [edit.fate for edit in edits]
+    return ", ".join(f"{fates.count(fate)} {fate}" for fate in _FATES if fate in fates)
+
+
+def edit_lines(edits: Sequence[EditSummary], width: int) -> list[Text]:
+    """One line for each edit, in columns."""
+    fate_width = max((len(edit.fate) for edit in edits), default=0)
+    estimate_width = max((len(brief_estimate(edit)) for edit in edits), default=0)
+    lines = []
+    for edit in edits:
+        line = styled(f"{numbers.short(edit.id)} ", "cyan")
+        line.append(styled(edit.fate.ljust(fate_width), terminal.TONES[edit.fate]))
+        rest = f" {brief_estimate(edit).ljust(estimate_width)} {gist(edit)[: 2 * width]}"
+        line.append(styled(rest, "default" if edit.fate == "kept" else "dim default"))
+        line.truncate(width, overflow="ellipsis")
+        lines.append(line)
+    return lines
+
+
+def edit_json(edit: EditSummary) -> Document:
+    document = asdict(edit)
+    document["search_estimate"] = document.pop("estimate")
+    document["search_interval"] = document.pop("interval")
+    return document
+
+
+def confirmation_json(confirmation: tuple[str, Conclusion] | None) -> Document | None:
+    if confirmation is None:
+        return None
+    run_id, found = confirmation
+    names = ("verdict", "transfer", "gain", "interval", "confidence")
+    return {"run": run_id, "version": found.best.skill.id} | {n: getattr(found, n) for n in names}
