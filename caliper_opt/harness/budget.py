@@ -149,6 +149,12 @@ class Budget:
         )
         return Room(max(tightest - waiting, 0.0), proposal_price, workers)
 
+    def trials_within(self, limits: Limits, workers: int) -> float:
+        """How many trials a new run's limits would pay for, at this run's prices."""
+        fresh = Budget(limits)
+        fresh._trial, fresh._trial_seconds = self._trial, self._trial_seconds
+        return fresh.room(workers).trials
+
     @property
     def _trial_limit(self) -> float:
         if self.limits.trials is not None:

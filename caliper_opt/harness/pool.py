@@ -35,6 +35,11 @@ class Pool:
         self._retries = Retries(self.workers)
         self._waiting: list[Attempt] = []
         self._last_fault = ""
+        self._interrupted = False
+
+    def interrupt(self) -> None:
+        """Safe in a signal handler, since it takes no lock."""
+        self._interrupted = True
 
     def run(self) -> None:
         """Until the scheduler is done or a limit is reached. Raises Interrupted or CannotRun."""
@@ -49,7 +54,7 @@ class Pool:
 
     def _loop(self) -> str:
         """Returns the limit that ended it, if one did."""
-        while not self.stop.is_set():
+        while not self._interrupted:
             if self.budget.seconds_left <= 0:
                 return "time"
             limit = self._fill()

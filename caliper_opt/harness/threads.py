@@ -13,7 +13,7 @@ SUSPENDED = 3.0
 
 
 class Threads:
-    """They are daemons, because a call into an SDK cannot be cancelled and must not hold up exit."""
+    """Daemons, because a call into an SDK cannot be cancelled and must not hold up exit."""
 
     def __init__(self, work: Work, inline: bool = False) -> None:
         """With `inline`, each attempt runs in the calling thread."""

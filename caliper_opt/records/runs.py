@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from caliper_opt.records.engines import Engine, Prompts
-from caliper_opt.records.evidence import Conclusion, Decision, Measurement, Plan
+from caliper_opt.records.evidence import Arm, Conclusion, Decision, Measurement, Plan
 from caliper_opt.records.proposals import Goal, VettedProposal
 from caliper_opt.records.skills import File, Skill
 from caliper_opt.records.tasks import Suite
@@ -43,6 +43,10 @@ class Settings:
     sandbox: bool = True
     allow_accounts: bool = False
     cluster: str = ""
+    batch: str = ""  # runs with the same one share `limits`
+    apply: bool = False  # write a confirmed version to the skill
+    min_pass_rate: float | None = None
+    fail_on_regression: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Snapshot:
     prompts: Prompts
     inputs: tuple[tuple[str, tuple[File, ...]], ...] = ()  # TrialRequest.inputs, by task
     exclusive: tuple[str, ...] = ()  # tasks that take turns
+    arms: tuple[Arm, ...] = ()  # what `run` or `compare` measures
+    plan: Plan | None = None  # what `confirm` tests
+    shared: tuple[tuple[str, tuple[str, ...]], ...] = ()  # TrialRequest.shared, by task
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Skill:
 
     @cached_property
     def id(self) -> str:
-        listing = "".join(f"{file.path}\0{file.digest}\0" for file in self.files)
+        listing = "".join(f"{f.path}\0{f.digest}\0{f.executable}\0" for f in self.files)
         return hashlib.sha256(f"{self.name}\0{listing}".encode()).hexdigest()[:16]
 
 

@@ -1,0 +1,68 @@
+"""Takes runs from launch to printed result. Loaded only by commands that run trials."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import typer
+
+from caliper_opt.cli.endings import Reporter
+from caliper_opt.jobs.batches import execute_batch, first_share
+from caliper_opt.jobs.choices import Choices
+from caliper_opt.jobs.launching import Launch, check, store_launch
+from caliper_opt.jobs.progress import Progress
+from caliper_opt.jobs.signals import interrupt, on_stop_signals
+from caliper_opt.records.runs import Limits, Run
+from caliper_opt.store.store import Store
+from caliper_opt.views import plan
+from caliper_opt.views.documents import print_json, run_json
+from caliper_opt.views.live import LiveWatcher
+from caliper_opt.views.terminal import plain
+
+
+def run_launch(launch: Launch, choices: Choices, reporter: Reporter) -> None:
+    with Store(choices.runs_dir) as store:
+        run_stored(store, [store_launch(store, launch)], reporter)
+
+
+def run_stored(
+    store: Store,
+    runs: Sequence[Run],
+    reporter: Reporter,
+    limits: Limits | None = None,
+    ask: bool = False,
+) -> None:
+    watcher = LiveWatcher(_go_on if ask else None)
+    for finish in execute_batch(store, runs, watcher, limits):
+        reporter.finish(store, finish)
+    reporter.close()
+
+
+def at_a_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def agree(question: str) -> bool:
+    try:
+        return typer.confirm(question, default=True, err=True)
+    except typer.Abort:
+        return False
+
+
+def show_dry_run(launches: Sequence[Launch], runs_dir: Path, as_json: bool) -> None:
+    documents = []
+    for launch in launches:
+        run, tasks = launch.run, check(launch, runs_dir).snapshot.suite.tasks
+        outlook = Progress.of(run, first_share(run.settings.limits, len(launches))).outlook()
+        facts = {"run": None, "tasks": len(tasks), "limits": asdict(run.settings.limits)}
+        documents.append(run_json(run) | facts | {"plan": asdict(outlook)})
+        if not as_json:
+            print(plain(plan.dry_run(run, len(tasks), launch.notes, outlook)))
+    if as_json:
+        print_json(documents[0] if len(documents) == 1 else {"runs": documents})
+
+
+def _go_on() -> bool:
+    with on_stop_signals(interrupt):
+        return agree("Go on?")

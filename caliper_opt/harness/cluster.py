@@ -1,0 +1,119 @@
+"""Runs trials on a Dask cluster. The workers hold the keys, and write nothing that lasts."""
+
+import re
+import secrets
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import distributed
+
+from caliper_opt.errors import CannotRun, Interrupted
+from caliper_opt.records.engines import Fault, FaultKind
+from caliper_opt.records.trials import TrialRequest, TrialResult
+from caliper_opt.sandbox.boxes import sweep
+
+Execute = Callable[[TrialRequest, TrialResult | None, threading.Event], TrialResult]
+CONNECT_SECONDS = 15
+WORKERLESS_SECONDS = 60
+POLL_SECONDS = 1
+
+
+class Cluster:
+    def __init__(self, address: str, execute: Execute) -> None:
+        self._execute = execute
+        try:
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise CannotRun(f"No Dask scheduler answers at {address}: {error}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def execute(
+        self, request: TrialRequest, unjudged: TrialResult | None, stop: threading.Event
+    ) -> TrialResult:
+        key = f"trial-{secrets.token_hex(8)}"
+        try:
+            job = _Job(self._execute, request, unjudged, key)
+            return self._wait(self._client.submit(job.run, key=key, pure=False), stop)
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            return _error("transient", f"The cluster lost the trial: {error}")
+
+    def _wait(self, future: "distributed.Future", stop: threading.Event) -> TrialResult:
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        workerless = 0
+        while not done.wait(POLL_SECONDS):
+            workerless = 0 if self._client.nthreads() else workerless + POLL_SECONDS
+            if stop.is_set():
+                future.cancel()
+                raise Interrupted
+            if workerless > WORKERLESS_SECONDS:
+                future.cancel()
+                return _error("fatal", "the cluster has no workers. Start one with `dask worker`.")
+        result: TrialResult = future.result()
+        distributed.Event(future.key, self._client).clear()
+        return result
+
+
+class _Job:
+    """One trial on a worker."""
+
+    def __init__(
+        self, execute: Execute, request: TrialRequest, unjudged: TrialResult | None, key: str
+    ) -> None:
+        self._execute = execute
+        self._request = request
+        self._unjudged = unjudged
+        self._key = key
+
+    def run(self) -> TrialResult:
+        # Dask reruns a lost worker's tasks by itself, which no budget would count.
+        started = distributed.Event(self._key)
+        if started.is_set():
+            return _error("transient", "The worker that ran this trial was lost.")
+        started.set()
+        if _needs_absent_folder(self._request):
+            folder, task = self._request.conditions.spec_dir, self._request.task.name
+            fix = "List what it needs under `files`, or mount that folder on the workers."
+            return _error("fatal", f"task {task!r} uses {folder}, which a worker lacks. {fix}")
+        worker, stop, done = distributed.get_worker(), threading.Event(), threading.Event()
+        threading.Thread(target=self._watch, args=(worker, stop, done), daemon=True).start()
+        scratch = tempfile.mkdtemp(dir=worker.local_directory)  # Dask purges it after a crash
+        request = replace(
+            self._request, isolation=replace(self._request.isolation, scratch=scratch)
+        )
+        try:
+            return self._execute(request, self._unjudged, stop)
+        finally:
+            done.set()
+            sweep(Path(scratch))
+
+    def _watch(
+        self, worker: "distributed.Worker", stop: threading.Event, done: threading.Event
+    ) -> None:
+        """End the trial once its result is no longer wanted, as when the coordinator dies."""
+        while not done.wait(POLL_SECONDS):
+            if getattr(worker.state.tasks.get(self._key), "state", "cancelled") == "cancelled":
+                stop.set()
+
+
+def _needs_absent_folder(request: TrialRequest) -> bool:
+    task, conditions = request.task, request.conditions
+    if Path(conditions.spec_dir, ".").is_dir() and any(Path(conditions.spec_dir).iterdir()):
+        return False
+    code = f"{task.setup}\n{task.cleanup}\n{task.assertion.source if task.assertion else ''}"
+    return bool(conditions.extra_path or re.search(r"CALIPER_SPEC_DIR|__file__", code))
+
+
+def _error(kind: FaultKind, message: str) -> TrialResult:
+    return TrialResult("error", message, fault=Fault(kind, message))

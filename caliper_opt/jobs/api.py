@@ -1,0 +1,90 @@
+"""`run` and `improve` for a skill on disk, from Python."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+from caliper_opt.jobs.applying import apply_version
+from caliper_opt.jobs.choices import Choices, choose
+from caliper_opt.jobs.execution import execute
+from caliper_opt.jobs.improving import draft_improve
+from caliper_opt.jobs.launching import Launch, store_launch
+from caliper_opt.jobs.measuring import draft_run, only_tasks
+from caliper_opt.jobs.results import Evaluation, Result, evaluation_of, result_of
+from caliper_opt.jobs.watching import Watcher
+from caliper_opt.records.proposals import Goal
+from caliper_opt.records.runs import Ending
+from caliper_opt.store.store import Store
+from caliper_opt.suite.finding import Subject, resolve
+
+
+class RunOptions(TypedDict, total=False):
+    """Each is the flag of the same name, and wins over the settings file."""
+
+    model: str
+    judge_model: str
+    price: tuple[float, float]
+    k: int
+    workers: int
+    timeout: float
+    seed: int
+    max_cost: float
+    max_trials: int
+    max_time: float | str  # seconds, or as in "8h"
+    until: str
+    runs_dir: str | Path
+    prompts: str | Path
+    cluster: str
+    sandbox: bool
+    allow_accounts: bool
+
+
+class ImproveOptions(RunOptions, total=False):
+    proposer_model: str
+    search: Literal["adaptive", "plain"]
+    goal: Goal
+    margin: float
+    edit_scripts: bool
+    variants: bool
+
+
+def evaluate(
+    target: str | Path,
+    *,
+    spec: str | Path | None = None,
+    skill: str | None = None,
+    tasks: Sequence[str] = (),
+    baseline: bool = False,
+    **options: Unpack[RunOptions],
+) -> Evaluation:
+    """Run each task of a skill's suite k times. `target` is the skill or the suite."""
+    choices = choose(**options)
+    launch = draft_run(only_tasks(_subject(target, spec, skill), tasks), choices, baseline)
+    return evaluation_of(launch.run.id, _to_the_end(launch, choices))
+
+
+def improve(
+    target: str | Path,
+    *,
+    spec: str | Path | None = None,
+    skill: str | None = None,
+    apply: bool = False,
+    **options: Unpack[ImproveOptions],
+) -> Result:
+    """Search for a better skill and confirm it. Only `apply` changes the skill's files."""
+    choices = choose(**options)
+    launch = draft_improve(_subject(target, spec, skill), choices)
+    result = result_of(launch.run.id, _to_the_end(launch, choices))
+    if apply and result.verdict == "improved":
+        with Store(choices.runs_dir) as store:
+            apply_version(store, launch.run, None)
+    return result
+
+
+def _subject(target: str | Path, spec: str | Path | None, skill: str | None) -> Subject:
+    return resolve(Path(target).expanduser(), Path(spec).expanduser() if spec else None, skill)
+
+
+def _to_the_end(launch: Launch, choices: Choices) -> Ending:
+    with Store(choices.runs_dir) as store:
+        return execute(store, store_launch(store, launch), Watcher()).or_raise()

@@ -1,0 +1,70 @@
+"""What a run holds while it is live: its lock, and the folder for its trials."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from caliper_opt.errors import CannotRun
+from caliper_opt.records.runs import Run, Snapshot
+from caliper_opt.records.trials import Isolation
+from caliper_opt.sandbox.boxes import sweep
+
+PREFIX = "caliper-opt-"
+LOCK_SECONDS = 1  # long enough to outlast a `status` that is looking at the lock
+
+
+@contextmanager
+def isolated(run: Run, snapshot: Snapshot, runs_dir: Path) -> Iterator[Isolation]:
+    """The folder is named after the run, so that what a crash leaves there can be found."""
+    scratch = _scratch_root() / f"{PREFIX}{run.id}"
+    skills = filter(None, (run.skill_path, *snapshot.suite.skills))
+    hidden = (
+        str(runs_dir.resolve()),
+        *snapshot.suite.private,
+        *(str(Path(skill).parent) for skill in skills),
+    )
+    try:
+        yield Isolation(str(scratch), hidden, run.settings.sandbox, run.settings.allow_accounts)
+    finally:
+        sweep(scratch)
+
+
+@contextmanager
+def sole_driver(run: Run, runs_dir: Path) -> Iterator[None]:
+    sweep_dead_runs(runs_dir)
+    try:
+        held = _lock(run.id, runs_dir).acquire(timeout=LOCK_SECONDS)
+    except filelock.Timeout:
+        raise CannotRun(
+            f"Run {run.id} is being driven by another process. `caliper-opt status` shows it."
+        ) from None
+    with held:
+        yield
+
+
+def is_live(run: Run, runs_dir: Path) -> bool:
+    lock = _lock(run.id, runs_dir)
+    if not Path(lock.lock_file).exists():
+        return False
+    with suppress(filelock.Timeout), lock.acquire(blocking=False):
+        return False
+    return True
+
+
+def sweep_dead_runs(runs_dir: Path) -> None:
+    for scratch in _scratch_root().glob(f"{PREFIX}*"):
+        lock = _lock(scratch.name.removeprefix(PREFIX), runs_dir)
+        if Path(lock.lock_file).exists():
+            with suppress(filelock.Timeout), lock.acquire(blocking=False):
+                sweep(scratch)
+
+
+def _scratch_root() -> Path:
+    return Path(tempfile.gettempdir()).resolve()
+
+
+def _lock(run_id: str, runs_dir: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(runs_dir / "locks" / run_id)
