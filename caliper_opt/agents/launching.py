@@ -3,13 +3,19 @@
 import os
 import shutil
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+
+from caliper_opt.sandbox.base import Box, Command
+from caliper_opt.sandbox.toolchains import needed_by
 
 _NETWORK = (
     *("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"),
     *("https_proxy", "http_proxy", "all_proxy", "no_proxy"),
 )
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
+
+_answers: dict[tuple[Path, float, tuple[str, ...]], str] = {}
 
 
 def variables(names: Iterable[str]) -> dict[str, str]:
@@ -28,10 +34,25 @@ def needed_paths(program: Path, search_path: str) -> list[Path]:
     paths = [
         Path(path).absolute() for path in (*listed, *variables(_CERTIFICATES).values()) if path
     ]
-    paths += [program, _package(program.resolve())]
+    # A program from npm needs the packages beside it; any other is taken to stand alone.
+    paths += [program, *(p for p in program.resolve().parents if p.name == "node_modules")]
     if runner := interpreter(program, search_path):
-        paths += [_prefix(runner), _prefix(runner.resolve())]
-    return [path for path in dict.fromkeys(paths) if path.exists()]
+        on_path = str(runner.parent) in search_path.split(os.pathsep)  # the box shows those
+        paths += [runner] if on_path or runner.parent.name != "bin" else _installed(runner.parent)
+    return paths
+
+
+def ask_once(program: Path, arguments: tuple[str, ...], box: Box) -> str:
+    """What a program prints about itself. It is asked again if it is updated during a run."""
+    question = program.resolve(), program.stat().st_mtime, arguments
+    if question not in _answers:
+        lines: list[bytes] = []  # since the result's own copy is capped
+        reveal = needed_paths(program, box.path)
+        command = Command([str(program), *arguments], 120, reveal=reveal, on_line=lines.append)
+        if box.run(command).code != 0:
+            return ""
+        _answers[question] = b"\n".join(lines).decode(errors="replace")
+    return _answers[question]
 
 
 def interpreter(program: Path, search_path: str) -> Path | None:
@@ -45,14 +66,7 @@ def interpreter(program: Path, search_path: str) -> Path | None:
     return Path(found) if found else None
 
 
-def _package(program: Path) -> Path:
-    """A program from npm needs the packages beside it; any other is taken to stand alone."""
-    return next((p for p in reversed(program.parents) if p.name == "node_modules"), program)
-
-
-def _prefix(runner: Path) -> Path:
-    """An interpreter's installation, such as a virtual environment, but never a general folder."""
-    prefix = runner.parent.parent
-    marks = ("pyvenv.cfg", "conda-meta", "include/node", "lib/python3*/os.py")
-    general = prefix in (Path("/"), Path("/usr"), Path.home(), Path.home() / ".local")
-    return prefix if not general and any(any(prefix.glob(mark)) for mark in marks) else runner
+@cache
+def _installed(folder: Path) -> list[Path]:
+    """What the interpreters in a folder need, such as their virtual environment."""
+    return [] if folder in (Path("/bin"), Path("/usr/bin")) else list(needed_by(folder))

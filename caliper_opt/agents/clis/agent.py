@@ -70,7 +70,7 @@ class CliAgent:
         names = (*(skill.name for skill in skills), assignment.under_test)
         return Job(
             self._engine,
-            self._cli.invocation + task.prompt[1:] if forced else task.prompt,
+            self._cli.invocation + task.prompt[1:] if forced else _as_words(task.prompt),
             assignment.timeout,
             history=tuple(_entered(turn, skills) for turn in task.history),
             mcp=tuple(map(expand, assignment.conditions.mcp)),
@@ -102,12 +102,17 @@ class CliModel:
         *earlier, last = query.messages
         history = tuple(Turn("user" if m.role == "user" else "assistant", m.text) for m in earlier)
         system = query.system or "Answer the user."
-        job = Job(self._engine, last.text, query.timeout, system, history)
+        job = Job(self._engine, _as_words(last.text), query.timeout, system, history)
         stream = run_job(self._cli, job, self._box)
         if stream.failure and not stream.cut_off:
             raise Overran(Fault("transient", stream.failure), stream.usage)
         message = Message("assistant", stream.answer)
         return Reply(message, stream.usage, stream.model, stream.cut_off, stream.version)
+
+
+def _as_words(prompt: str) -> str:
+    """A CLI takes a leading slash for one of its own commands, and never asks the model."""
+    return f"\n{prompt}" if prompt.startswith("/") else prompt
 
 
 def _invoked(text: str, skills: Sequence[Skill]) -> Skill | None:

@@ -49,6 +49,7 @@ class Launch:
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
     reveal: list[Path] = field(default_factory=list)
+    wrapper: tuple[str, ...] = ()  # a command that starts the CLI
 
 
 class Cli(ABC):
@@ -93,7 +94,7 @@ class Cli(ABC):
         """Write its configuration in the box."""
 
     @abstractmethod
-    def stream(self, job: Job) -> Stream: ...
+    def stream(self, job: Job, box: Box) -> Stream: ...
 
 
 def not_ready(message: str) -> Faulted:

@@ -92,7 +92,7 @@ class ClaudeCode(Cli):
             launch.env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # else `@path` reads a file
         return launch
 
-    def stream(self, job: Job) -> ClaudeCodeStream:
+    def stream(self, job: Job, box: Box) -> ClaudeCodeStream:
         return ClaudeCodeStream(job.engine, job.skills, [server.name for server in job.mcp])
 
     def _equip(self, job: Job, launch: Launch, box: Box) -> None:

@@ -9,7 +9,6 @@ from caliper_opt.errors import Faulted
 from caliper_opt.models.faults import provider_error, seconds_until
 from caliper_opt.models.pricing import priced_apart
 from caliper_opt.records.engines import Engine, Fault, Usage
-from caliper_opt.sandbox.base import Box
 
 _API_COUNTS = (
     "input_tokens",
@@ -32,10 +31,8 @@ class ClaudeCodeStream(Stream):
         match event:
             case {"type": "system", "subtype": "init"}:
                 self._start(event)
-            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
-                self._count({**message["usage"], "output_tokens": 0})
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
-                self._count({"output_tokens": usage["output_tokens"]})
+            case {"type": "stream_event", "event": part}:
+                self._partial(part)
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", **info}}:
                 self._resets_at = float(info.get("resetsAt") or 0)
             case {"type": "assistant", "error": str(cause)}:
@@ -46,11 +43,20 @@ class ClaudeCodeStream(Stream):
                 self._end(event)
 
     def _start(self, event: Mapping[str, Any]) -> None:
-        self.model, self.version = event["model"], event["claude_code_version"]
+        self.model = event["model"]
         for server in event["mcp_servers"]:
             if server["name"] in self._servers and server["status"] in ("failed", "needs-auth"):
                 message = f"The MCP server {server['name']} did not start: {server['status']}."
                 self.error = Faulted(Fault("task", message))
+
+    def _partial(self, part: Any) -> None:
+        match part:
+            case {"type": "message_start", "message": {"usage": usage}}:
+                self._count({**usage, "output_tokens": 0})
+            case {"type": "message_delta", "usage": usage}:
+                self._count({"output_tokens": usage["output_tokens"]})
+            case {"type": "content_block_delta"}:
+                self.progressed()
 
     def _message(self, event: Mapping[str, Any], blocks: list[Any]) -> None:
         speaks = event["type"] == "assistant" and not event.get("parent_tool_use_id")
@@ -90,7 +96,8 @@ class ClaudeCodeStream(Stream):
         more = [int(usage.get(name) or 0) for name in _API_COUNTS]
         self._counts = [sum(pair) for pair in zip(self._counts, more, strict=True)]
 
-    def settle(self, box: Box) -> None:
+    def settle(self, stderr: str) -> None:
+        super().settle(stderr)
         if self.usage == Usage():
             self.usage = self._priced(self._counts, 0.0)
 

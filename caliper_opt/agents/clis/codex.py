@@ -8,6 +8,7 @@ import tomllib
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -23,11 +24,11 @@ from caliper_opt.agents.clis.base import (
     read_json,
     without,
 )
-from caliper_opt.agents.clis.codex_stream import CodexStream
+from caliper_opt.agents.clis.codex_stream import LOG_LEVELS, LOGGING, CodexStream
 from caliper_opt.agents.clis.customizations import copy_in
 from caliper_opt.agents.clis.logins import Token, borrow
 from caliper_opt.agents.common import put, replay
-from caliper_opt.agents.launching import variables
+from caliper_opt.agents.launching import ask_once, variables
 from caliper_opt.models.base import DEFAULT_GPT
 from caliper_opt.models.wire import response_items
 from caliper_opt.records.engines import Engine
@@ -42,6 +43,12 @@ _TOOL_FEATURES = (
     *("shell_tool", "view_image", "image_generation", "sleep_tool", "goals", "multi_agent"),
     *("browser_use", "computer_use", "tool_suggest"),
 )
+_OPTIONAL_TOOLS = ("experimental_request_user_input", "update_plan")
+_NO_MODEL_TOOLS = {
+    **dict.fromkeys(("tool_mode", "multi_agent_version", "apply_patch_tool_type")),
+    "experimental_supported_tools": [],
+    "supports_search_tool": False,
+}
 # Of the user's settings, those that are not about how the agent works, or that name their machine.
 _NOT_COPIED = (
     *("model", "model_provider", "model_providers", "projects", "profile", "profiles", "skills"),
@@ -86,7 +93,8 @@ class Codex(Cli):
             arguments.append("--dangerously-bypass-approvals-and-sandbox")
         else:
             put(box, f"{folder}/system.md", job.system)
-            config |= _without_tools(config["features"], f"{folder}/system.md")
+            put(box, f"{folder}/models.json", _catalog(self.executable(), job.engine.model, box))
+            config |= _without_tools(config["features"], folder)
         if job.customized:
             copy_in(box, self.user_folder(), folder, ("AGENTS*.md", "rules/**/*", "agents/**/*"))
         if login.stored:
@@ -96,10 +104,11 @@ class Codex(Cli):
             arguments += ["resume", _write_session(job, box, folder)]
         put(box, f"{folder}/config.toml", tomli_w.dumps(config))
         headers = self._provider().get("env_http_headers", {}).values()
-        return Launch([*arguments, "-"], variables(("TZ", *headers)))
+        env = {**variables(("TZ", *headers)), "RUST_LOG": LOG_LEVELS}
+        return Launch([*arguments, "-"], env, wrapper=LOGGING)
 
-    def stream(self, job: Job) -> CodexStream:
-        return CodexStream(job.engine, job.skills)
+    def stream(self, job: Job, box: Box) -> CodexStream:
+        return CodexStream(job.engine, job.skills, box)
 
     def _config(self, job: Job, login: Login) -> dict[str, Any]:
         left_out = _NOT_COPIED if job.accounts else _NOT_COPIED + _ACCOUNTS
@@ -118,7 +127,7 @@ class Codex(Cli):
             "analytics": {"enabled": False},
             "allow_login_shell": False,  # a login shell resets PATH
             "project_root_markers": [],  # so that it reads nothing above the work folder
-            "shell_environment_policy": {"exclude": [_KEY]},
+            "shell_environment_policy": {"exclude": [_KEY, "RUST_LOG"]},
         }
 
     def _settings(self) -> dict[str, Any]:
@@ -152,14 +161,29 @@ class Codex(Cli):
         self.run_as_user("exec", *quiet, *off, "--sandbox=read-only", "-", stdin="Say OK.")
 
 
-def _without_tools(features: dict[str, bool], system_file: str) -> dict[str, Any]:
+def _without_tools(features: dict[str, bool], folder: str) -> dict[str, Any]:
     return {
         "features": features | dict.fromkeys(_TOOL_FEATURES, False),
+        "tools": {name: {"enabled": False} for name in _OPTIONAL_TOOLS},
         "sandbox_mode": "read-only",
         "web_search": "disabled",
         "skills": {"bundled": {"enabled": False}},
-        "model_instructions_file": system_file,
+        "include_permissions_instructions": False,
+        "include_environment_context": False,
+        "model_instructions_file": f"{folder}/system.md",
+        "model_catalog_json": f"{folder}/models.json",
     }
+
+
+def _catalog(program: Path, model: str, box: Box) -> str:
+    """Some tools come with the model, whatever the settings, so its entry is stripped of them."""
+    listing = ask_once(program, ("debug", "models", "--bundled"), box)
+    try:
+        models = json.loads(listing)["models"]
+    except ValueError as error:
+        raise not_ready(f"Codex is too old. Run: npm install -g {Codex.package}") from error
+    entry = next((entry for entry in models if entry["slug"] == model), models[0])
+    return json.dumps({"models": [entry | _NO_MODEL_TOOLS]})
 
 
 def _server(server: McpServer) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The events of `codex exec --json`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -10,15 +10,33 @@ from caliper_opt.agents.clis.stream import Stream, text_of
 from caliper_opt.errors import Faulted
 from caliper_opt.models.faults import provider_error, seconds_until
 from caliper_opt.models.pricing import priced
-from caliper_opt.records.engines import Fault
+from caliper_opt.records.engines import Engine, Fault
 from caliper_opt.sandbox.base import Box, Command
 
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search", "collab_tool_call")
-_LAST_COUNT = """grep -rh '"type":"token_count","info":{' "$HOME/.codex/sessions" | tail -n 1"""
+
+# Its events say nothing while the model writes, nor which model it is, nor what a failed turn
+# used. Its log has the first two, and its session file the third.
+LOG_LEVELS = "error,codex_api::sse=trace"
+LOGGING = ("sh", "-c", 'exec "$@" 2>"$HOME/.codex/log.txt"', "sh")
+_READ_LOGS = """cd "$HOME/.codex"
+grep -v ' TRACE ' log.txt >&2
+grep -m1 'SSE event: .*response.created' log.txt | sed 's/.*SSE event: //'
+grep -rh '"type":"token_count","info":{' sessions 2>/dev/null | tail -n 1"""
 
 
 class CodexStream(Stream):
-    shows_progress = False
+    def __init__(self, engine: Engine, skills: Sequence[str], box: Box) -> None:
+        super().__init__(engine, skills)
+        self.model, self._box, self._log_size = engine.model, box, 0
+
+    def last_progress(self) -> float:
+        with suppress(OSError):
+            size = self._box.host_path(f"{self._box.home}/.codex/log.txt").lstat().st_size
+            if size != self._log_size:
+                self._log_size = size
+                self.progressed()
+        return super().last_progress()
 
     def read(self, event: Any) -> None:
         match event:
@@ -29,18 +47,21 @@ class CodexStream(Stream):
             ):
                 self._tool(item, done=event["type"] == "item.completed")
             case {"type": "turn.completed"}:
-                self.finished, self.model = True, self.engine.model
+                self.finished = True
                 self.running.clear()  # commands left in the background
                 self._count(event["usage"])
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.error = self._explain(message)
+            case {"type": "response.created", "response": {"model": str(model)}}:
+                self.model = model
             case {"payload": {"type": "token_count", "info": {"total_token_usage": usage}}}:
                 self._count(usage)
 
-    def settle(self, box: Box) -> None:
-        """A turn that does not complete reports no usage, but its session file has it."""
-        if not self.finished:
-            self.feed(box.run(Command(["sh", "-c", _LAST_COUNT], timeout=30)).stdout.encode())
+    def settle(self, stderr: str) -> None:
+        logs = self._box.run(Command(["sh", "-c", _READ_LOGS], timeout=60))
+        for line in logs.stdout.split("\n"):
+            self.feed(line.encode())
+        super().settle(stderr + logs.stderr)
 
     def _tool(self, item: Mapping[str, Any], done: bool) -> None:
         if item["id"] not in self.running:
@@ -60,8 +81,9 @@ class CodexStream(Stream):
     def _explain(self, message: str) -> Faulted:
         if message.startswith("Quota exceeded"):
             return Faulted(Fault("fatal", f"{self.engine}: {message}"))
-        status = re.search(r"status:? (\d{3})", message)
-        return provider_error(str(self.engine), status and int(status[1]), message, _wait(message))
+        found = re.search(r"status:? (\d{3})", message)
+        status = int(found[1]) if found else None
+        return provider_error(str(self.engine), status, message, _wait(message))
 
 
 def _wait(message: str) -> float | None:

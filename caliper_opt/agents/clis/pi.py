@@ -75,13 +75,15 @@ class Pi(Cli):
             patterns = (*own, "extensions/**/*") if job.accounts else own
             copy_in(box, self.user_folder(), folder, patterns, excluded=job.skills)
         if job.history:
-            put(box, f"{folder}/history.jsonl", json_lines(_session(job, box.work)))
-        arguments += ["--session", f"{folder}/history.jsonl"] if job.history else ["--no-session"]
+            put(box, f"{folder}/sessions/history.jsonl", json_lines(_session(job, box.work)))
+        arguments += (
+            ["--session", f"{folder}/sessions/history.jsonl"] if job.history else ["--no-session"]
+        )
         for name, content in self._files(job, login).items():
             put(box, f"{folder}/{name}", json.dumps(content))
         return Launch(arguments)
 
-    def stream(self, job: Job) -> PiStream:
+    def stream(self, job: Job, box: Box) -> PiStream:
         return PiStream(job.engine, job.skills)
 
     def _files(self, job: Job, login: Login) -> dict[str, object]:

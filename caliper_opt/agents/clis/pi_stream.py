@@ -28,6 +28,8 @@ class PiStream(Stream):
             case {"type": "tool_execution_end", "toolCallId": str(call)}:
                 content = (event.get("result") or {}).get("content")
                 self.returned(call, content, not event.get("isError"))
+            case {"type": "message_update"}:
+                self.progressed()
             case {"type": "agent_end"}:
                 self.finished = True
 

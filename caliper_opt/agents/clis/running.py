@@ -8,63 +8,75 @@ from caliper_opt.agents.clis.base import Cli, Job, Login
 from caliper_opt.agents.clis.mcp import server_paths
 from caliper_opt.agents.clis.stream import Stream
 from caliper_opt.agents.common import encode, timed_out
-from caliper_opt.agents.launching import needed_paths, passed_variables
+from caliper_opt.agents.launching import ask_once, needed_paths, passed_variables
 from caliper_opt.errors import Faulted
-from caliper_opt.models.base import Overran, silence_limit
+from caliper_opt.models.base import Overran
 from caliper_opt.models.faults import went_silent
 from caliper_opt.records.engines import Fault
 from caliper_opt.records.trials import Step
 from caliper_opt.redaction import clip
 from caliper_opt.sandbox.base import Box, Command, Finished
 
-_versions: dict[tuple[Path, float], str] = {}
+# A CLI's own timers notice most silences, at half the timeout. This catches the others.
+_LONGEST_SILENCE = 0.8
+
+
+class _Watch:
+    """At the deadline, a CLI that is waiting on its provider is given time to show why."""
+
+    def __init__(self, stream: Stream, timeout: float) -> None:
+        self._stream, self._timeout = stream, timeout
+        self._deadline = time.monotonic() + timeout
+
+    def agent_is_late(self) -> bool:
+        busy_until = time.monotonic() if self._stream.running else self._stream.last_progress()
+        return busy_until > self._deadline
+
+    def silence(self) -> float:
+        return 0.0 if self._stream.running else time.monotonic() - self._stream.last_progress()
+
+    def has_waited_enough(self) -> bool:
+        return self.agent_is_late() or self.silence() > _LONGEST_SILENCE * self._timeout
 
 
 def run_job(cli: Cli, job: Job, box: Box) -> Stream:
     """The finished stream. Raises Faulted unless the outcome is the agent's own doing."""
     login = cli.login(job.engine, renew=True)
-    program, launch, stream = cli.executable(), cli.prepare(job, login, box), cli.stream(job)
-    own_paths = needed_paths(program, box.path)
-    deadline = time.monotonic() + job.timeout
-
-    def is_late() -> bool:
-        """Past the deadline, a CLI that waits on its provider is given time to show why."""
-        return stream.last_progress > deadline or (
-            bool(stream.running) and time.monotonic() > deadline
-        )
-
+    program, launch = cli.executable(), cli.prepare(job, login, box)
+    version = _version(program, box)
+    paths = [*needed_paths(program, box.path), *launch.reveal, *server_paths(job.mcp, box.path)]
+    stream = cli.stream(job, box)
+    watch = _Watch(stream, job.timeout)
     done = box.run(
         Command(
-            [str(program), *launch.arguments],
-            job.timeout + silence_limit(job.timeout),
+            [*launch.wrapper, str(program), *launch.arguments],
+            2 * job.timeout,
             encode(job.prompt),
             {**passed_variables(), **launch.env, **login.env},
-            [*own_paths, *launch.reveal, *server_paths(job.mcp, box.path)],
+            paths,
             on_line=stream.feed,
-            should_end=is_late,
+            should_end=watch.has_waited_enough,
         )
     )
-    late = is_late()
-    stream.settle(box)
+    stream.settle(done.stderr)
     if stream.error and not isinstance(stream.error, Overran):
         raise Faulted(_allowing_for_renewal(stream.error.fault, cli, job, login), stream.usage)
-    stream.failure = _failure(job, stream, done, late)
-    stream.version = stream.version or _version(program, own_paths, box)
-    if done.stderr.strip():
-        stream.steps.append(Step("stderr", done.stderr))
+    stream.failure, stream.version = _failure(job, stream, done, watch), version
+    if stream.stderr:
+        stream.steps.append(Step("stderr", stream.stderr))
     return stream
 
 
-def _failure(job: Job, stream: Stream, done: Finished, late: bool) -> str:
+def _failure(job: Job, stream: Stream, done: Finished, watch: _Watch) -> str:
     if stream.error:
         return stream.error.fault.message
-    if done.timed_out and not late and not stream.finished and stream.shows_progress:
-        raise went_silent(str(job.engine), time.monotonic() - stream.last_progress, stream.usage)
-    if late or (done.timed_out and not stream.finished):
+    if watch.agent_is_late():
         return timed_out(job.timeout)
     if stream.finished:
         return stream.failure
-    message = f"{job.engine.backend} exited with status {done.code}. {clip(done.stderr, 600)}"
+    if done.code is None:
+        raise went_silent(str(job.engine), watch.silence(), stream.usage)
+    message = f"{job.engine.backend} exited with status {done.code}. {clip(stream.stderr, 600)}"
     if stream.running:  # one of the agent's own commands brought it down
         return message.strip()
     raise Faulted(Fault("transient", message.strip()), stream.usage)
@@ -77,9 +89,5 @@ def _allowing_for_renewal(fault: Fault, cli: Cli, job: Job, used: Login) -> Faul
     return fault
 
 
-def _version(program: Path, reveal: list[Path], box: Box) -> str:
-    build = program.resolve(), program.stat().st_mtime  # a CLI can be updated during a run
-    if build not in _versions:
-        done = box.run(Command([str(program), "--version"], timeout=60, reveal=reveal))
-        _versions[build] = next(iter(re.findall(r"\d+\.\d+\S*", done.stdout)), "")
-    return _versions[build]
+def _version(program: Path, box: Box) -> str:
+    return next(iter(re.findall(r"\d+\.\d+\S*", ask_once(program, ("--version",), box))), "")

@@ -12,18 +12,15 @@ from caliper_opt.errors import Faulted
 from caliper_opt.records.engines import Engine, Usage
 from caliper_opt.records.trials import Step
 from caliper_opt.redaction import clip
-from caliper_opt.sandbox.base import Box
 
 MAX_STEP = 200_000  # characters
 
 
 class Stream(ABC):
-    shows_progress = True  # whether it prints anything while the model writes
-
     def __init__(self, engine: Engine, skills: Sequence[str]) -> None:
         self.engine, self.skills = engine, skills
         self.steps: list[Step] = []
-        self.answer = self.model = self.version = ""
+        self.answer = self.model = self.version = self.stderr = ""
         self.usage = Usage()
         self.listed: Sequence[str] | None = None  # the skills that it found, if it says
         self.loaded: list[str] = []
@@ -31,20 +28,26 @@ class Stream(ABC):
         self.failure = ""  # the agent's own
         self.error: Faulted | None = None
         self.running: dict[str, list[str]] = {}  # tool calls in flight, and the skills they load
-        self.last_progress = time.monotonic()
+        self._progressed_at = time.monotonic()
 
     @abstractmethod
     def read(self, event: Any) -> None: ...
 
-    def settle(self, box: Box) -> None:  # noqa: B027
-        """Once the CLI has ended, find out whatever its events left out."""
+    def settle(self, stderr: str) -> None:
+        """Once the CLI has ended, fill in whatever its events left out."""
+        self.stderr = stderr.strip()
+
+    def progressed(self) -> None:
+        self._progressed_at = time.monotonic()
+
+    def last_progress(self) -> float:
+        """When the model or a tool last did something. The CLI's own notices do not count."""
+        return self._progressed_at
 
     def feed(self, line: bytes) -> None:
         # An event of an unexpected shape is skipped: the rest of the episode still counts.
         with suppress(ValueError, RecursionError, TypeError, LookupError, AttributeError):
             self.read(json.loads(line.decode(errors="replace"), strict=False))
-        if self.error is None:
-            self.last_progress = time.monotonic()
 
     def said(self, text: str) -> None:
         if text:
@@ -65,6 +68,7 @@ class Stream(ABC):
         self, kind: Literal["assistant", "tool_call", "tool_result"], text: str, tool: str = ""
     ) -> None:
         self.steps.append(Step(kind, clip(text, MAX_STEP), tool))
+        self.progressed()
 
 
 def text_of(content: object) -> str:

@@ -1,0 +1,1 @@
+from tests.support.engines import rig  # noqa: F401
