@@ -1,6 +1,7 @@
 """Questions about the past, each answered from an index rather than by replaying a run."""
 
 import json
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -182,3 +183,35 @@ def candidates(store: Store) -> list[tuple[str, float, str]]:
 
 def edited_files(store: Store) -> set[str]:
     return {row["file"] for row in store.database.query("select distinct file from edits")}
+
+
+def timeline(store: Store, run_id: str) -> list[sqlite3.Row]:
+    """A run's trials, the cost of its proposals, and each change of its best version, in order."""
+    return store.database.query(
+        "select seq, 'trial' as kind, id, version, task, phase, arm, status, cost"
+        " from trials where run = ?1"
+        " union all select seq, 'proposal', id, version, '', '', 0, '', cost"
+        " from proposals where run = ?1"
+        " union all select distinct seq, 'best', '', after_version, '', '', 0, '', 0"
+        " from decisions where run = ?1 and after_version != before_version order by seq",
+        run_id,
+    )
+
+
+def decision_steps(store: Store, run_id: str) -> list[sqlite3.Row]:
+    """One row for each edit in each decision, in order."""
+    return store.database.query(
+        "select seq, edit, kept, before_version, after_version from decisions"
+        " where run = ? order by seq",
+        run_id,
+    )
+
+
+def edit_origins(store: Store, run_id: str) -> dict[str, tuple[str, list[str]]]:
+    """By edit: the version that the proposer was shown, and the tasks that it aimed at."""
+    rows = store.database.query(
+        "select edits.id, version, tasks from edits join proposals on seq = proposal"
+        " where edits.run = ?",
+        run_id,
+    )
+    return {edit: (version, json.loads(tasks)) for edit, version, tasks in rows}

@@ -22,7 +22,7 @@ def print_blame(blame: Blame) -> None:
         edit = evidence.edit
         facts = [
             ("Reason", edit.why or "none was given"),
-            ("Search", f"estimate {edits.estimate_phrase(edit)}"),
+            ("Search", edits.estimate_phrase(edit)),
             ("Confirmed", edits.confirmation_phrase(evidence.confirmation)),
         ]
         out.print(heading(f"Edit {edit.id}, in version {numbers.short(evidence.version)}"))

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from rich.text import Text
 
-from caliper_opt.records.evidence import Conclusion
+from caliper_opt.jobs.stories import EditStory
+from caliper_opt.records.evidence import Conclusion, Decision
 from caliper_opt.store.queries import EditSummary
 from caliper_opt.views import numbers, terminal
 from caliper_opt.views.documents import Document
@@ -36,9 +37,9 @@ def brief_estimate(edit: EditSummary) -> str:
 
 def estimate_phrase(edit: EditSummary) -> str:
     if edit.estimate is None:
-        return "none: it was never judged"
+        return "it was never judged"
     shared = f", for {edit.together} edits judged as one" * (edit.together > 1)
-    return numbers.effect(edit.estimate, edit.interval) + shared
+    return f"estimate {numbers.effect(edit.estimate, edit.interval)}{shared}"
 
 
 def confirmation_phrase(confirmation: tuple[str, Conclusion] | None) -> str:
@@ -50,6 +51,25 @@ def confirmation_phrase(confirmation: tuple[str, Conclusion] | None) -> str:
     scope = f"with {numbers.count(others, 'other edit')}" if others > 0 else "on its own"
     gain = numbers.effect(found.gain or 0.0, found.interval, found.confidence)
     return f"{gain} {scope}; transfer {found.transfer}; run {run_id}"
+
+
+def edit_facts(story: EditStory) -> list[tuple[str, str]]:
+    """Those that do not apply to the edit are empty."""
+    summary, vetted = story.summary, story.vetted
+    return [
+        ("Reason", vetted.edit.why),
+        ("Aimed at", ", ".join(vetted.edit.tasks)),
+        ("Quotes", ", ".join(vetted.quotes)),
+        ("Look at", "\n".join(vetted.warnings)),
+        ("Refused", vetted.problem),
+        ("Search", "" if vetted.problem else estimate_phrase(summary)),
+        ("Confirmed", confirmation_phrase(story.confirmation) if summary.fate == "kept" else ""),
+    ]
+
+
+def decision_title(decision: Decision, edit_id: str) -> str:
+    others = ", ".join(numbers.short(other) for other in decision.edits if other != edit_id)
+    return ("Kept" if decision.kept else "Dropped") + f" together with {others}" * bool(others)
 
 
 def fates_phrase(edits: Sequence[EditSummary]) -> str:

@@ -96,25 +96,13 @@ def _print_version(story: VersionStory) -> None:
 
 def _print_edit(story: EditStory) -> None:
     out, summary, edit = terminal.console(), story.summary, story.vetted.edit
-    facts = [
-        ("Run", summary.run),
-        ("Reason", edit.why),
-        ("Aimed at", ", ".join(edit.tasks)),
-        ("Quotes", ", ".join(story.vetted.quotes)),
-        ("Refused", story.vetted.problem),
-        (
-            "Search",
-            "" if summary.fate == "refused" else f"estimate {edits.estimate_phrase(summary)}",
-        ),
-        ("Confirmed", edits.confirmation_phrase(story.confirmation) * (summary.fate == "kept")),
-    ]
+    facts = [("Run", summary.run), *edits.edit_facts(story)]
     _print_title(f"Edit {summary.id}", summary.fate, facts)
     if story.diff:
         out.print("", terminal.diff_view(story.diff))
     else:
         _print_section("It would replace", edit.old, "red")
         _print_section("With" if edit.old else "It would add", edit.new, "green")
-    _print_section("Look at these", "\n".join(story.vetted.warnings), "yellow")
     if story.failures:
         rows = ((styled(t.id, "cyan"), t.task, wording.gist(t.feedback)) for t in story.failures)
         out.print(heading("The failing trials that prompted it"))
@@ -124,8 +112,7 @@ def _print_edit(story: EditStory) -> None:
 
 
 def _print_decision(decision: Decision, edit_id: str) -> None:
-    others = ", ".join(numbers.short(other) for other in decision.edits if other != edit_id)
-    title = ("Kept" if decision.kept else "Dropped") + f" together with {others}" * bool(others)
+    title = edits.decision_title(decision, edit_id)
     estimate = numbers.effect(decision.estimate, decision.interval)
     _print_section(title, f"{decision.reason}\nSearch estimate: {estimate}")
     if decision.counts:
