@@ -1,92 +1,80 @@
-"""How a run's pass rate moved as its budget was spent."""
+"""How far a run has come, and where it is heading, as a function of its records."""
 
-import sqlite3
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
 
-from caliper_opt.records.evidence import Tally
-from caliper_opt.stats.intervals import Estimate, mean_rate
-
-POINTS = 80  # along a whole run
-
-Tallies = dict[str, Tally]
+from caliper_opt.harness.budget import DEFAULT_TRIALS, UNBOUNDED, Budget
+from caliper_opt.records.evidence import Decision, Plan
+from caliper_opt.records.runs import Limits, Note, Record, Run
+from caliper_opt.records.trials import Phase, Trial
+from caliper_opt.store.store import Store
 
 
 @dataclass(frozen=True)
-class Point:
-    trials: int
-    cost: float
-    rate: Estimate
-    tasks: int  # how many the rate covers
+class Outlook:
+    """What the whole run will take if it uses its budget. None where that is not known."""
+
+    priced_from: int  # trials
+    trials: int | None
+    cost: float | None
+    seconds: float | None
+    provable_gain: float | None  # None too if the budget pays for no confirmation
 
 
 @dataclass
 class Progress:
-    """The search's estimate for its best version so far, then each planned arm's running rate.
+    run: Run
+    budget: Budget
+    best: str | None = None  # the best version's id, unless that is the original
+    edits_on: int = 0
+    plan: Plan | None = None
+    slots_done: int = 0
+    notes: list[Note] = field(default_factory=list)
 
-    A new best version has seldom met every task. For a task that it has not, the trials of the
-    last best version that did stand in.
-    """
+    @classmethod
+    def of(cls, run: Run, limits: Limits | None = None) -> "Progress":
+        """`limits` take the place of the run's own."""
+        searches = run.kind == "improve"
+        return cls(run, Budget(limits or run.settings.limits, DEFAULT_TRIALS if searches else None))
 
-    best: str | None
-    variants: Collection[str]  # they cost, but are no part of the suite's pass rate
-    search: list[Point] = field(default_factory=list)
-    arms: dict[int, list[Point]] = field(default_factory=dict)
-    changes: list[Point] = field(default_factory=list)  # where the best version changed
-    search_tallies: Tallies = field(default_factory=dict)
-    trials: int = 0
-    cost: float = 0.0
+    @classmethod
+    def stored(cls, store: Store, run: Run) -> "Progress":
+        progress = cls.of(run)
+        for record in store.records(run.id):
+            progress.tell(record)
+        return progress
 
-    def __post_init__(self) -> None:
-        self._by_version: dict[str | None, Tallies] = {}
-        self._by_arm: dict[int, Tallies] = {}
+    def tell(self, record: Record) -> None:
+        self.budget.tell(record)
+        match record:
+            case Trial(final=True, slot=int()):
+                self.slots_done += 1
+            case Plan():
+                self.plan, self.slots_done = record, 0
+            case Decision():
+                self.edits_on = len(record.after.edits)
+                self.best = record.after.skill.id if self.edits_on else None
+            case Note():
+                self.notes.append(record)
 
-    def take(self, event: sqlite3.Row) -> None:
-        self.cost += event["cost"]
-        if event["kind"] == "best":
-            self.best = event["version"]
-            self.plot()
-            self.changes += self.search[-1:]
-        elif event["kind"] == "trial":
-            if event["phase"] != "search" and not self._by_arm:
-                self.plot()
-            self.trials += 1
-            if event["status"] != "error" and event["task"] not in self.variants:
-                self._count(event)
+    @property
+    def phase(self) -> Phase:
+        return self.plan.phase if self.plan else "search"
 
-    def plot(self) -> None:
-        if not self._by_arm:
-            self.search_tallies |= self._by_version.get(self.best, {})
-            self._add_point(self.search, self.search_tallies)
-        for arm, tallies in self._by_arm.items():
-            self._add_point(self.arms.setdefault(arm, []), tallies)
+    @property
+    def trials_in_all(self) -> int | None:
+        started = self.budget.spend.trials
+        room = self.budget.room(self.run.settings.workers).trials
+        if self.plan:
+            return started + math.floor(min(room, len(self.plan.slots) - self.slots_done))
+        return started + math.floor(room) if room < UNBOUNDED / 100 else None
 
-    def _count(self, trial: sqlite3.Row) -> None:
-        if trial["phase"] == "search":
-            tallies = self._by_version.setdefault(trial["version"], {})
-        else:
-            tallies = self._by_arm.setdefault(trial["arm"], {})
-        task, tally = trial["task"], tallies.get(trial["task"], Tally())
-        if trial["status"] == "pass":
-            tallies[task] = replace(tally, passed=tally.passed + 1)
-        else:
-            tallies[task] = replace(tally, failed=tally.failed + 1)
-        if trial["phase"] == "search" and trial["version"] == self.best:
-            self.search_tallies[task] = tallies[task]
+    def outlook(self) -> Outlook:
+        from caliper_opt.search.sizing import provable_gain
 
-    def _add_point(self, line: list[Point], tallies: Tallies) -> None:
-        if rate := mean_rate(tallies.values()):
-            line.append(Point(self.trials, self.cost, rate, len(tallies)))
-
-
-def follow(
-    timeline: Sequence[sqlite3.Row], original: str | None, variants: Collection[str]
-) -> Progress:
-    progress = Progress(original, variants)
-    stride = max(1, len(timeline) // POINTS)
-    for index, event in enumerate(timeline, 1):
-        progress.take(event)
-        if index % stride == 0:
-            progress.plot()
-    progress.plot()
-    return progress
+        budget, trials = self.budget, self.trials_in_all
+        provable = provable_gain(trials) if trials else None
+        if not (trials and budget.scored):
+            return Outlook(0, trials, None, None, provable)
+        seconds = trials * budget.trial_seconds / self.run.settings.workers
+        return Outlook(budget.scored, trials, trials * budget.trial_cost, seconds, provable)

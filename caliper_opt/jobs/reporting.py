@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from caliper_opt.jobs import stories
-from caliper_opt.jobs.progress import Progress, follow
+from caliper_opt.jobs.curves import Progress, follow
 from caliper_opt.jobs.stories import EditStory, RunStory, TrialStory
 from caliper_opt.records.evidence import Measurement, Plan, Tally
 from caliper_opt.records.runs import Run

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from caliper_opt.jobs.progress import Point, Progress
+from caliper_opt.jobs.curves import Point, Progress
 from caliper_opt.records.evidence import Interval
 
 # Matplotlib draws with these stand-ins, which then give way to the page's CSS variables.
