@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from mistralrs import ChatCompletionRequest, Runner, ToolChoice, Which
+from mistralrs import ChatCompletionRequest, Runner, Which
 
-from caliper_opt.models.base import Message, Query, Reply, Tool, ToolCall
+from caliper_opt.models.base import Message, Query, Reply
 from caliper_opt.models.local_weights import cause
 from caliper_opt.records.engines import Usage
 
@@ -28,8 +28,9 @@ def serve(parent: Connection, model_id: str, folder: Path) -> None:
     queries: queue.SimpleQueue[Query] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(parent, queries), daemon=True).start()
     shards = sorted(path.name for path in folder.glob("*.uqff"))
+    which: Any = Which.Plain(str(folder), from_uqff=shards)
     try:
-        runner = Runner(Which.Plain(str(folder), from_uqff=shards), token_source="none")
+        runner = Runner(which, token_source="none")
         _shift_sampler(runner)
     except ValueError as error:
         parent.send(cause(error))
@@ -67,9 +68,6 @@ def _request(query: Query) -> Any:
     if query.schema:
         grammar = json.dumps({**query.schema, "x-guidance": _JSON_LAYOUT})
         options |= {"grammar_type": "json_schema", "grammar": grammar}
-    if query.tools:
-        schemas = [_tool_schema(tool) for tool in query.tools]
-        options |= {"tool_schemas": schemas, "tool_choice": ToolChoice.Auto}
     return ChatCompletionRequest(
         messages=_messages(query),
         model="default",
@@ -80,7 +78,7 @@ def _request(query: Query) -> Any:
 
 
 def _messages(query: Query) -> list[dict[str, str]]:
-    texts = [_content(message) for message in query.messages]
+    texts = [message.text for message in query.messages]
     if query.system:
         # Small models obey the user's message, and ignore the same words as the system's.
         texts[0] = f"{query.system}\n\n{texts[0]}"
@@ -90,29 +88,11 @@ def _messages(query: Query) -> list[dict[str, str]]:
     ]
 
 
-def _content(message: Message) -> str:
-    """Tool calls go back as the model wrote them, because its template shows only text."""
-    calls = (
-        f'<tool_call>\n{{"name": "{call.name}", "arguments": {call.arguments}}}\n</tool_call>'
-        for call in message.tool_calls
-    )
-    return "\n".join(filter(None, [message.text, *calls]))
-
-
-def _tool_schema(tool: Tool) -> str:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return json.dumps({"type": "function", "function": function})
-
-
 def _reply(response: Any, model_id: str) -> Reply:
     choice, usage = response.choices[0], response.usage
-    calls = tuple(
-        ToolCall(call.id, call.function.name, call.function.arguments)
-        for call in choice.message.tool_calls or ()
-    )
     cached = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else 0
     return Reply(
-        Message("assistant", (choice.message.content or "").strip(), calls),
+        Message("assistant", (choice.message.content or "").strip()),
         Usage(usage.prompt_tokens, cached, usage.completion_tokens),
         model_id,
         cut_off=choice.finish_reason == "length",

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub as hub
 from filelock import FileLock
@@ -113,7 +114,7 @@ def _quantise(source: Path, target: Path) -> None:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         # On a CPU the default is 32-bit floats, which give the same file from 5 GB more memory.
-        which = Which.Plain(
+        which: Any = Which.Plain(
             str(source), write_uqff=str(partial / "q4k.uqff"), dtype=ModelDType.BF16
         )
         Runner(which, in_situ_quant="Q4K", token_source="none")

@@ -1,14 +1,20 @@
 """Turning stored trials into what a proposer may read of them."""
 
-from collections.abc import Iterator, Sequence
+import ast
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from caliper_opt.grading.transcripts import as_text, fit_steps
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Check, Step, TrialResult
 from caliper_opt.redaction import clip
 
 _FILES_SHOWN = 5
-_SHORTEST_ENTRY = 200  # characters; under this, a transcript loses its middle instead
+# As `repr` writes a string, so that it is sure to parse.
+_ESCAPE = r"""\\[\\'"nrt]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4}"""
+_TEXT = rf"""'(?:[^'\\\n\r\0]|{_ESCAPE})*'|"(?:[^"\\\n\r\0]|{_ESCAPE})*\""""
+_UNEQUAL_TEXTS = re.compile(rf"^line \d+: ({_TEXT}) == ({_TEXT}) is false", re.M)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,19 @@ class Case:
             text = text.replace(criterion, "[the criterion]")
         return text
 
+    @property
+    def right_answer(self) -> str:
+        """One that passed, or the text that an assertion wanted the whole answer to equal."""
+        if self.passed:
+            return self.passed.episode.answer.strip()
+        answer = self.failed.episode.answer.strip().casefold()
+        for sides in _UNEQUAL_TEXTS.findall(self.feedback):
+            texts = [str(ast.literal_eval(side)).strip() for side in sides]
+            for given, wanted in (texts, texts[::-1]):
+                if given.casefold() == answer:
+                    return wanted
+        return ""
+
 
 def request(task: Task) -> str:
     """The prompt, after any conversation that led to it."""
@@ -42,39 +61,24 @@ def request(task: Task) -> str:
 
 
 def transcript(result: TrialResult, limit: int) -> str:
-    """At most `limit` characters. Long entries are cut first, so that every step stays in view."""
+    """What the agent loaded, did and wrote, in at most `limit` characters."""
     if any(check.kind == "forbidden" for check in _failed_checks(result)):
         return "[not shown: the agent read a forbidden file, which may hold the answers]"
-    entries = list(_entries(result)) or ["[nothing]"]
-    longest = max(_fair_share([len(entry) + 1 for entry in entries], limit) - 1, _SHORTEST_ENTRY)
-    return clip("\n".join(clip(entry, longest) for entry in entries), limit)
+    text = as_text(fit_steps(list(_steps(result)), limit * 9 // 10))  # the rest is for labels
+    if (loaded := result.episode.activated) is not None:
+        text = f"[skills loaded] {', '.join(loaded) or 'none'}\n{text}"
+    return clip(text.strip(), limit) or "[nothing]"
 
 
 def _failed_checks(result: TrialResult) -> list[Check]:
     return [check for check in result.checks if check.passed is False]
 
 
-def _entries(result: TrialResult) -> Iterator[str]:
+def _steps(result: TrialResult) -> Iterator[Step]:
     episode = result.episode
-    if episode.activated is not None:
-        yield f"[skills loaded] {', '.join(episode.activated) or 'none'}"
-    steps = [step for step in episode.steps if step.kind != "user"]
-    answer = Step("assistant", episode.answer)
-    if episode.answer and answer not in steps:
-        steps.append(answer)
-    for step in steps:
-        label = f"{step.kind.replace('_', ' ')} {step.tool}".strip()
-        yield f"[{label}] {step.text.strip()}"
+    yield from (step for step in episode.steps if step.kind != "user")
+    if episode.answer and Step("assistant", episode.answer) not in episode.steps:
+        yield Step("assistant", episode.answer)
     for file in result.written[:_FILES_SHOWN]:
         content = "(binary)" if b"\0" in file.data else file.data.decode(errors="replace")
-        yield f"[file written: {file.path}]\n{content.rstrip()}"
-
-
-def _fair_share(sizes: Sequence[int], total: int) -> int:
-    """The largest cap under which these sizes add up to no more than `total`."""
-    for done, size in enumerate(sorted(sizes)):
-        share = total // (len(sizes) - done)
-        if size > share:
-            return share
-        total -= size
-    return max(sizes)
+        yield Step("tool_result", content.rstrip(), f"file left at {file.path}")

@@ -7,9 +7,9 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, conint, conlist, create_model
 
 from caliper_opt.prompts import render
 from caliper_opt.proposer.asking import Question
@@ -45,20 +45,21 @@ def small_question(materials: Materials) -> Question[Any] | None:
 
 
 def _about_mistakes(materials: Materials) -> Question[Any]:
-    """Ask for the right replies, which become worked examples, and for one rule."""
+    """Ask for one rule, and for those replies of the worked examples that are not known."""
     cases = _one_for_each_task([c for c in materials.cases if c not in materials.loading_cases])
     # A quoted task is no evidence, so some failures stay out, to test the examples on.
     quotable = min(materials.quotable, len(cases) // 2, MAX_CASES)
-    examples = [case for case in cases if _can_be_example(case)][:quotable]
-    shown = _one_for_each_task([*examples, *cases])[:MAX_CASES]
-    fields = {f"correct_reply_{n}": _text(MAX_TEXT) for n in range(1, len(examples) + 1)}
+    surest = sorted(filter(_can_be_example, cases), key=lambda case: not case.right_answer)
+    examples = surest[:quotable]
+    unknown = [case for case in examples if not case.right_answer]
     text = render(
         materials.prompts,
         "proposer_small",
         skill=clip(body(materials.brief.version.skill).strip(), MAX_SKILL),
-        cases=[_brief_view(case) for case in shown],
-        replies=len(examples),
+        cases=[_brief_view(case) for case in _one_for_each_task([*unknown, *cases])[:MAX_CASES]],
+        replies=len(unknown),
     )
+    fields = {f"correct_reply_{n}": _text(MAX_TEXT) for n in range(1, len(unknown) + 1)}
     shape = _shape(**fields, rule=_text(MAX_RULE))
     return Question(text, shape, partial(_examples_and_rule, cases, examples), MAX_TOKENS)
 
@@ -66,7 +67,8 @@ def _about_mistakes(materials: Materials) -> Question[Any]:
 def _examples_and_rule(
     cases: Sequence[Case], examples: Sequence[Case], answer: BaseModel
 ) -> list[Edit]:
-    *replies, rule = answer.model_dump().values()
+    *corrections, rule = answer.model_dump().values()
+    replies = [case.right_answer or corrections.pop(0).strip() for case in examples]
     edits = []
     if worked := "".join(map(_worked_example, examples, replies)):
         rest = tuple(case.task.name for case in cases if case not in examples)
@@ -77,9 +79,8 @@ def _examples_and_rule(
     return edits
 
 
-def _worked_example(case: Case, correction: str) -> str:
-    """A reply that really passed beats the model's guess, and one that failed is no example."""
-    reply = (case.passed.episode.answer if case.passed else correction).strip()
+def _worked_example(case: Case, reply: str) -> str:
+    """Empty if the reply may have been cut short, or is the one that failed."""
     if not 0 < len(reply) < MAX_TEXT or reply == case.failed.episode.answer.strip():
         return ""
     return f"\nRequest: {request(case.task)}\nReply: {reply}\n"
@@ -139,8 +140,7 @@ def _about_cuts(materials: Materials) -> Question[Any] | None:
         passages=[" ".join(passage.split())[:MAX_PASSAGE] for passage in passages],
         max_edits=brief.max_edits,
     )
-    number = Literal[tuple(range(1, len(passages) + 1))]  # type: ignore[valid-type]
-    numbers = Annotated[list[number], Field(min_length=1, max_length=brief.max_edits)]
+    numbers = conlist(conint(ge=1, le=len(passages)), min_length=1, max_length=brief.max_edits)
     return Question(text, _shape(delete=numbers), edits_in, MAX_TOKENS)
 
 
@@ -149,6 +149,7 @@ def _brief_view(case: Case) -> dict[str, str]:
         "prompt": request(case.task),
         "answer": case.failed.episode.answer,
         "feedback": case.feedback,
+        "right_answer": case.right_answer if _can_be_example(case) else "",
     }
     return {name: clip(text.strip(), MAX_TEXT) for name, text in texts.items()}
 
