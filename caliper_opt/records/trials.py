@@ -64,6 +64,8 @@ class TrialRequest:
     timeout: float
     inputs: tuple[File, ...] = ()  # files that the task names by absolute path, copied in
     exclusive: bool = False  # it must not overlap with another exclusive trial
+    shared: tuple[str, ...] = ()  # absolute paths that it names, of which it gets its own copies
+    under_test: str = ""  # the skill's name, in a baseline too
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class TrialResult:
     usage: Usage = Usage()  # of this attempt alone, agent and judge together
     fault: Fault | None = None  # set exactly when the status is "error"
     awaits_judge: bool = False  # only the judge failed, so only the judge need be asked again
+    removed: tuple[str, ...] = ()  # files that the agent deleted
+    omitted: tuple[str, ...] = ()  # what was cut, redacted or left out of `episode` and `written`
 
 
 @dataclass(frozen=True)

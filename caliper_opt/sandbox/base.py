@@ -16,7 +16,8 @@ class Command:
     # Gets each line of standard output as it comes, however much is dropped from the result.
     # Returning True ends the command.
     on_line: Callable[[bytes], bool | None] | None = None
-    idle_timeout: float | None = None  # ends it after so long without output
+    should_end: Callable[[], bool] | None = None  # asked a few times a second
+    sees_suite: bool = False  # for hooks and assertions: the project's paths are not hidden
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,6 @@ class Finished:
     stdout: str  # capped: the start and the end are kept
     stderr: str
     timed_out: bool = False
-    fell_silent: bool = False
 
 
 class Box(Protocol):

@@ -1,0 +1,95 @@
+"""The program that runs one assertion in the sandbox, for `assertions.py`.
+
+It is sent there compiled, and imports only built-in modules, since it starts once for each trial.
+It prints one line when it has started, and one with the outcome.
+"""
+
+import builtins
+import marshal
+import posix
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_LONGEST_VALUE = 400
+
+_operands: "dict[int, dict[int, object]]" = {}  # by assert statement, then by operand
+_last_failure: "dict[str, object]" = {}
+
+
+def main(job: "dict[str, Any]") -> None:
+    # The report gets a descriptor of its own, so nothing that is printed can pass for it.
+    report, own_process = posix.dup(1), posix.getpid()
+    posix.dup2(2, 1)
+    posix.write(report, b"started\n")
+    try:
+        exec(job["code"], _namespace(job))
+        outcome = {}
+    except BaseException as error:
+        outcome = _describe(error)
+    if posix.getpid() == own_process:
+        sys.stdout.flush()
+        posix.write(report, ascii(outcome).encode() + b"\n")
+
+
+def _namespace(job: "dict[str, Any]") -> "dict[str, object]":
+    vars(sys).update(job["sys"])
+    hooks = {"__begin__": _begin, "__operand__": _operand, "__failed__": _failed}
+    vars(builtins).update(hooks, exit=sys.exit, quit=sys.exit)  # only `site` would define these
+    module = sys.modules["__main__"] = type(sys)("__main__")
+    vars(module).update(job["variables"])
+    return vars(module)
+
+
+def _begin(statement: int) -> bool:
+    _operands[statement] = {}
+    return True
+
+
+def _operand(statement: int, operand: int, value: object) -> object:
+    _operands[statement][operand] = value
+    return value
+
+
+def _failed(statement: int, message: object = "") -> object:
+    values = {operand: _show(value, _stable) for operand, value in _operands[statement].items()}
+    _last_failure.update(statement=statement, values=values)
+    return message
+
+
+def _describe(error: BaseException) -> "dict[str, object]":
+    frames, traceback = [], error.__traceback__
+    while traceback:
+        frames.append((traceback.tb_frame.f_code.co_filename, traceback.tb_lineno))
+        traceback = traceback.tb_next
+    return {
+        "error": type(error).__name__,
+        "message": _show(error, str),
+        "exited_well": isinstance(error, SystemExit) and error.code in (0, None),
+        "missing": (error.name or "") if isinstance(error, ImportError | NameError) else "",
+        "frames": frames[1:][-100:],
+        "path": [str(folder) for folder in sys.path],
+        **_last_failure,
+    }
+
+
+def _stable(value: object) -> str:
+    if isinstance(value, set) and value:
+        return "{" + ", ".join(sorted(map(repr, value))) + "}"
+    return value.__name__ if isinstance(value, type | type(sys)) else repr(value)
+
+
+def _show(value: object, as_text: "Callable[[object], str]") -> str:
+    try:
+        text = as_text(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+    half = _LONGEST_VALUE // 2
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:half]}...{text[-half:]}"
+
+
+if __name__ == "__main__":
+    main(marshal.load(sys.stdin.buffer))

@@ -1,0 +1,117 @@
+"""The absolute paths that a task names, and which of them the agent is meant to write."""
+
+# ruff: noqa: PTH (unlike pathlib's, os.path's tests do not raise in an unreadable folder)
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from caliper_opt.records.skills import Skill
+from caliper_opt.records.tasks import Task
+from caliper_opt.sandbox.files import within
+from caliper_opt.sandbox.layout import general_folders, home_folders, temporary_folders
+from caliper_opt.sandbox.suite_code import code_of
+
+_SYSTEM = re.compile(r"/(bin|sbin|lib\w*|usr|etc|dev|proc|sys|run|boot|nix|snap|System)(/|$)")
+_QUOTED = re.compile(r"""(["'`])(/[^\s"'`/][^"'`\n]{0,1000})\1""")
+_BARE = re.compile(r"""(?<![A-Za-z0-9_/.~)}\]<*"-])(?:(?<=[\s=(,]")|^|(?<!"))(/[\w.@+%~/-]+)""")
+_WRITING = "write|save|create|output|export|produce|generate|store|put|dump|emit|make"
+_READING = "read|open|load|parse|fix|edit|update|modify|correct|append|add|review|check|given|use"
+_VERB = re.compile(rf"\b(?:({_WRITING})|{_READING})\b", re.IGNORECASE)
+_FILLER = r"(?:\s+(?:the|a|new|file|folder|directory|named|called))*[\s:`'\"]*$"
+_SOURCE = re.compile(rf"\b(?:from|of|for|using|about|on|with)\b{_FILLER}", re.IGNORECASE)
+_TARGET = re.compile(rf"(?:\b(?:to|into|as)\b|>){_FILLER}", re.IGNORECASE)
+_KEEPS_CONTENT = re.compile(r"append|add|update|edit|modify|fix|correct", re.IGNORECASE)
+
+
+def paths_in(text: str) -> set[str]:
+    """A path with spaces is found only in quotes."""
+    quoted = {path for _, path in _QUOTED.findall(text) if " " in path and _looks_whole(path)}
+    for path in quoted:
+        text = text.replace(path, "")
+    found = {*quoted, *(path.rstrip(".") for path in _BARE.findall(text))}
+    return {os.path.normpath(path) for path in found if len(path) < 1000 and path[:2] != "//"}
+
+
+def told_to_agent(task: Task, skill: Skill | None) -> str:
+    return "\n".join((_conversation(task), task.setup, skill.text if skill else ""))
+
+
+@lru_cache(maxsize=2048)
+def named_by_code_alone(task: Task) -> tuple[str, ...]:
+    """What the hooks and the assertion may read on the host, though the agent may not."""
+    named = () if task.drafted else paths_in(code_of(task))
+    private = (path for path in named if Path(path).name not in _conversation(task))
+    return tuple(sorted(p for p in private if not _SYSTEM.match(p) and not is_temporary(p)))
+
+
+def shared_paths(task: Task, skill: Skill | None, protected: Sequence[str]) -> tuple[str, ...]:
+    """The paths through which a task's parts pass files to one another.
+
+    None is a `protected` path, or lies above one.
+    """
+    code = task.assertion.source if task.assertion else ""
+    asked, prepared, checked = map(paths_in, (_conversation(task), task.setup, code))
+    instructed = paths_in(skill.text) if skill and checked else set()
+    named = (asked & prepared) | (checked & (asked | prepared | instructed))
+    for path in asked | prepared | checked | paths_in(task.cleanup):
+        real = os.path.realpath(path)
+        if real in temporary_folders():  # as in Path("/tmp") / "items.json"
+            named |= {f"{path}/{name}" for name in re.findall(r"""["']([\w-]+\.\w+)["']""", code)}
+        elif is_temporary(real) or (path in asked and _is_handed_over(Path(real))):
+            named.add(path)
+    real_paths = {str(Path(os.path.realpath(Path(p).parent), Path(p).name)) for p in named}
+    usable = {p for p in real_paths if _may_replace(p, (*protected, *general_folders()))}
+    return tuple(sorted(p for p in usable if not any(within(p, q) for q in usable - {p})))
+
+
+def is_temporary(path: str) -> bool:
+    return any(within(path, folder) for folder in temporary_folders())
+
+
+def role(path: str, task: Task, skill: Skill | None) -> str:
+    """`input` or `output`, where the task's English or its cleanup says so; else empty."""
+    text = f"{_conversation(task)}\n{skill.text if skill else ''}"
+    name = re.escape(Path(path).name)
+    mention = re.search(rf"""[^\s"'`>]{{0,1000}}(?<![\w.-]){name}(?![\w-])""", text)
+    before = re.split(r"[.!?]\s|\n\n", text[: mention.start()][-300:])[-1] if mention else ""
+    verbs = list(_VERB.finditer(before))
+    if _SOURCE.search(before):
+        return "input"
+    if _TARGET.search(before):
+        return "input" if verbs and _KEEPS_CONTENT.match(verbs[-1][0]) else "output"
+    if verbs and not verbs[-1][1]:
+        return "input"
+    if verbs and not re.search(r"\bin\b", before[verbs[-1].end() :]):
+        return "output"
+    return "output" if re.search(rf"\brm\b.*{name}", task.cleanup) else ""
+
+
+def _conversation(task: Task) -> str:
+    return "\n".join((*(turn.text for turn in task.history), task.prompt))
+
+
+def _is_handed_over(path: Path) -> bool:
+    """Not a URL's path, nor a folder that the agent can read where it is."""
+    in_home = any(within(str(path), home) for home in home_folders())
+    return (
+        path.parent != Path("/")
+        and os.path.isdir(path.parent)
+        and (in_home or not os.path.isdir(path))
+    )
+
+
+def _looks_whole(path: str) -> bool:
+    """As against a command with arguments, or a sentence that starts with a path."""
+    return " /" not in path and (os.path.lexists(path) or bool(re.search(r"\.\w{1,5}$", path)))
+
+
+def _may_replace(path: str, protected: Sequence[str]) -> bool:
+    is_setting = any(path.startswith(f"{home}/.") for home in home_folders())
+    is_python = any(within(path, os.path.realpath(p)) for p in (sys.prefix, sys.base_prefix))
+    return not (
+        _SYSTEM.match(path) or is_setting or is_python or any(within(p, path) for p in protected)
+    )

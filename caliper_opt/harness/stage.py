@@ -1,0 +1,71 @@
+"""A box made ready for one task: its files, the paths that it names, and its `setup`."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from caliper_opt.errors import Faulted
+from caliper_opt.grading.assertions import check_assertion
+from caliper_opt.harness.named_paths import named_by_code_alone, told_to_agent
+from caliper_opt.records.engines import Fault
+from caliper_opt.records.skills import File
+from caliper_opt.records.trials import Check, Episode, TrialRequest
+from caliper_opt.sandbox.borrowing import turn
+from caliper_opt.sandbox.boxes import TrialBox, open_box, sandbox_kind
+from caliper_opt.sandbox.files import within, write_file
+from caliper_opt.sandbox.hooks import hooks
+from caliper_opt.sandbox.process import Process
+from caliper_opt.sandbox.suite_code import SuiteCode
+
+
+@dataclass(frozen=True)
+class Stage:
+    request: TrialRequest
+    box: TrialBox
+    code: SuiteCode
+    keeper: Process | None  # the shell that runs the hooks
+    held_back: tuple[File, ...]  # inputs that only the assertion names, such as expected output
+
+    def check_assertion(self, episode: Episode) -> Check:
+        for file in self.held_back:
+            if not os.path.lexists(self.box.place(file.path)):
+                put_input(self.box, file)
+        return check_assertion(self.code, episode)
+
+
+@contextmanager
+def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
+    task, conditions, kind = request.task, request.conditions, sandbox_kind(request.isolation)
+    if kind == "none" and task.drafted and (task.setup or task.cleanup or task.assertion):
+        message = f"A model wrote the code of the task {task.name!r}, so it needs a sandbox."
+        raise Faulted(Fault("fatal", message))
+    with ExitStack() as stack:
+        if request.exclusive and (kind == "bubblewrap" or not request.shared):
+            stack.enter_context(turn(stop))  # with other runs; borrowing paths takes a turn itself
+        box = stack.enter_context(
+            open_box(request.isolation, stop, conditions.extra_path, request.shared)
+        )
+        held_back = _lay_out(request, box)
+        code = SuiteCode(box, task, conditions.spec_dir, named_by_code_alone(task))
+        yield Stage(request, box, code, stack.enter_context(hooks(code)), held_back)
+
+
+def put_input(box: TrialBox, file: File) -> None:
+    """A path that ends in a slash is a folder."""
+    if not file.path.endswith("/"):
+        write_file(box.place(file.path), file)
+    elif box.remaps or any(within(file.path, path) for path in box.shared):
+        box.place(f"{file.path}name")
+
+
+def _lay_out(request: TrialRequest, box: TrialBox) -> tuple[File, ...]:
+    told = told_to_agent(request.task, request.skill) if request.inputs else ""
+    untold = [path for path in request.shared if Path(path).name not in told]
+    held_back = [file for file in request.inputs if any(within(file.path, p) for p in untold)]
+    for file in (*request.task.files, *request.inputs):
+        if file not in held_back:
+            put_input(box, file)
+    return tuple(held_back)

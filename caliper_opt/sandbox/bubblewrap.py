@@ -1,0 +1,71 @@
+"""The Linux sandbox."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from caliper_opt.sandbox.files import make_folder, place_for, remove
+from caliper_opt.sandbox.layout import Layer
+
+# No --new-session: the caller starts one, and ends the whole tree by its process group.
+_CONFINE = ("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+_HOST = ("--ro-bind", "/", "/")
+_DEVICES = ("--dev", "/dev", "--proc", "/proc")
+
+
+@lru_cache(maxsize=8)
+def program(search_path: str) -> str | None:
+    return shutil.which("bwrap", path=search_path)
+
+
+@lru_cache(maxsize=8)
+def problem(search_path: str) -> str:
+    bwrap = program(search_path)
+    if bwrap is None:
+        return "bubblewrap is not installed. Run: sudo apt-get install bubblewrap"
+    probe = [bwrap, *_HOST, *_DEVICES, *_CONFINE, "/bin/sh", "-c", ":"]
+    done = subprocess.run(probe, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode == 0:
+        return ""
+    return (
+        f"bubblewrap cannot start ({done.stderr.strip()}). It needs user namespaces: in a "
+        "container, allow them; on Ubuntu 24.04 and later, run: "
+        "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+    )
+
+
+def arguments(layers: Sequence[Layer], own: Path, work: str) -> list[str]:
+    """Options that lay the trial's tree `own` over the host. Prepares each place in that tree."""
+    options = list(_HOST)
+    for layer in layers:
+        options += _mount(layer, own)
+    first = len(_HOST) + 3 * (layers[0].path == "/")
+    options[first:first] = _DEVICES  # below the other layers, some of which may lie in /dev/shm
+    return [*options, *_CONFINE, "--chdir", work, "--"]
+
+
+def _mount(layer: Layer, own: Path) -> list[str]:
+    if layer.kind == "own":
+        return ["--bind", str(make_folder(own, layer.path)), layer.path]
+    if layer.kind == "masked":
+        return ["--ro-bind", "/dev/null", layer.path]
+    # bubblewrap would follow a link that an agent left where a mount goes.
+    place = place_for(own, layer.path)
+    if layer.kind == "link":
+        remove(place)
+        place.symlink_to(layer.target)
+        return []
+    _make_mount_point(place, os.path.isdir(layer.path))  # noqa: PTH112
+    return ["--ro-bind-try", layer.path, layer.path]
+
+
+def _make_mount_point(place: Path, is_folder: bool) -> None:
+    if is_folder:
+        make_folder(place.parent, place.name)
+    elif not os.path.lexists(place) or not stat.S_ISREG(place.lstat().st_mode):
+        remove(place)
+        place.touch()

@@ -1,0 +1,121 @@
+"""Which parts of the host a command sees, and which are replaced by the trial's own."""
+
+# ruff: noqa: PTH (unlike pathlib's, os.path's tests do not raise in an unreadable folder)
+
+import os
+import pwd
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from caliper_opt.sandbox.files import within
+from caliper_opt.sandbox.toolchains import needed_by, trace
+
+TRIAL = "/run/caliper"  # the same in every trial, which lets providers cache prompts that name it
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`own`: the trial's writable folder. `shown`: the host's, read-only. `masked`: unreadable."""
+
+    path: str
+    kind: Literal["own", "shown", "masked", "link"]
+    target: str = ""  # of a link
+
+
+@dataclass(frozen=True)
+class View:
+    scratch: str
+    hidden: tuple[str, ...]
+    search_path: str
+    reveal: tuple[str, ...]
+    shared: tuple[str, ...]
+
+
+def temporary_folders() -> tuple[str, ...]:
+    return _real_paths("/tmp", "/var/tmp", tempfile.gettempdir())
+
+
+def home_folders() -> tuple[str, ...]:
+    """HOME, and the account's home if that is another."""
+    try:
+        return _real_paths(str(Path.home()), pwd.getpwuid(os.getuid()).pw_dir)
+    except (KeyError, RuntimeError):  # a container's user may have no account
+        return _real_paths(os.environ.get("HOME", "/"))
+
+
+def general_folders() -> tuple[str, ...]:
+    """Folders that no command sees whole, whatever it asks for."""
+    return (*temporary_folders(), *home_folders(), "/run")
+
+
+@lru_cache(maxsize=256)
+def plan(view: View) -> tuple[Layer, ...]:
+    """Layers over a read-only host, each after those that it lies in."""
+    general = {*general_folders(), os.path.realpath(view.scratch)}
+    hidden = {*general, *map(os.path.realpath, view.hidden)}
+    wanted = {path: _hide(path) for path in hidden if os.path.exists(path)}
+    wanted = _shown(_programs(view.search_path, hidden), hidden) | wanted
+    wanted |= _shown([*view.reveal, "/etc/resolv.conf"], general)
+    for path in view.shared:
+        _open_up(path, wanted)
+    return tuple(_effective(wanted))
+
+
+@lru_cache(maxsize=16)
+def _real_paths(*paths: str) -> tuple[str, ...]:
+    real = dict.fromkeys(map(os.path.realpath, paths))
+    return tuple(path for path in real if Path(path).is_dir() and path not in ("/", "/usr", "/bin"))
+
+
+def _hide(path: str) -> Layer:
+    return Layer(path, "own" if Path(path).is_dir() else "masked")
+
+
+def _programs(search_path: str, hidden: set[str]) -> list[str]:
+    folders = [path for path in search_path.split(os.pathsep) if path.startswith("/")]
+    covered = [f for f in folders if any(within(os.path.realpath(f), path) for path in hidden)]
+    usable = [Path(folder) for folder in covered if os.path.realpath(folder) not in hidden]
+    return [*folders, *(str(path) for folder in usable for path in needed_by(folder))]
+
+
+def _shown(paths: Iterable[str], never: set[str]) -> dict[str, Layer]:
+    layers = {}
+    for path in dict.fromkeys(paths):
+        links, real = trace(path)
+        if real not in never and os.path.exists(real):
+            layers |= {link: Layer(link, "link", target) for link, target in links.items()}
+            layers[real] = Layer(real, "shown")
+    return layers
+
+
+def _open_up(path: str, wanted: dict[str, Layer]) -> None:
+    """Make a path the trial's own. Its folder becomes one, in which the rest is shown again."""
+    parent = next(str(above) for above in Path(path).parents if os.path.isdir(above))
+    if _kind_at(parent, wanted) != "own":
+        wanted[parent] = Layer(parent, "own")
+        for entry in Path(parent).iterdir():
+            name = str(entry)
+            if entry.is_symlink():
+                wanted.setdefault(name, Layer(name, "link", str(entry.readlink())))
+            elif name not in ("/dev", "/proc"):
+                wanted.setdefault(name, Layer(name, "shown"))
+    if path in wanted and wanted[path].kind in ("shown", "link"):
+        del wanted[path]
+
+
+def _kind_at(path: str, layers: dict[str, Layer]) -> str:
+    nearest = (str(folder) for folder in (Path(path), *Path(path).parents))
+    return next((layers[folder].kind for folder in nearest if folder in layers), "shown")
+
+
+def _effective(wanted: dict[str, Layer]) -> list[Layer]:
+    """Without the layers that change nothing, since each one costs a mount."""
+    kept: dict[str, Layer] = {}
+    for path, layer in sorted(wanted.items()):
+        if (_kind_at(path, kept) == "own") == (layer.kind in ("shown", "link")):
+            kept[path] = layer
+    return list(kept.values())
