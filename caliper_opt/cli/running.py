@@ -52,8 +52,8 @@ def agree(question: str) -> bool:
 
 def show_dry_run(launches: Sequence[Launch], runs_dir: Path, as_json: bool) -> None:
     documents = []
-    for launch in launches:
-        run, tasks = launch.run, check(launch, runs_dir).snapshot.suite.tasks
+    for launch in (check(each, runs_dir) for each in launches):
+        run, tasks = launch.run, launch.snapshot.suite.tasks
         outlook = Progress.of(run, first_share(run.settings.limits, len(launches))).outlook()
         facts = {"run": None, "tasks": len(tasks), "limits": asdict(run.settings.limits)}
         documents.append(run_json(run) | facts | {"plan": asdict(outlook)})

@@ -1,6 +1,7 @@
 """`run` and `improve` for a skill on disk, from Python."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
@@ -30,7 +31,7 @@ class RunOptions(TypedDict, total=False):
     seed: int
     max_cost: float
     max_trials: int
-    max_time: float | str  # seconds, or as in "8h"
+    max_time: str | timedelta
     until: str
     runs_dir: str | Path
     prompts: str | Path

@@ -19,9 +19,9 @@ UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def _seconds(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    text = value.lower().replace(" ", "")
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    text = str(value).lower().replace(" ", "")
     part = r"(\d+(?:\.\d+)?)(d|h|m(?:in)?|s)"
     if not re.fullmatch(f"(?:{part})+", text):
         raise ValueError("give a number and a unit, such as 8h, 90m, 45s or 1h30m")
@@ -81,6 +81,15 @@ class Choices(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fal
     cluster: str = ""
     sandbox: bool = True
     allow_accounts: bool = False
+
+    @pydantic.field_validator(
+        "k", "workers", "timeout", "seed", "max_cost", "max_trials", mode="before"
+    )
+    @classmethod
+    def _not_a_switch(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("give a number")
+        return value
 
 
 # A file that came with a cloned project must not give consent in the user's name.

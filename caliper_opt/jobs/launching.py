@@ -56,9 +56,11 @@ def draft(
 
 
 def check(launch: Launch, runs_dir: Path) -> Launch:
-    run = launch.run
-    with isolated(run, launch.snapshot, runs_dir) as isolation:
-        return replace(launch, snapshot=prepare(launch.snapshot, run.settings, isolation))
+    warnings: list[str] = []
+    with isolated(launch.run, launch.snapshot, runs_dir) as isolation:
+        snapshot = prepare(launch.snapshot, launch.run.settings, isolation, warnings.append)
+    notes = (*launch.notes, *(Note(warning, "warning") for warning in warnings))
+    return Launch(launch.run, snapshot, notes)
 
 
 def store_launch(store: Store, launch: Launch) -> Run:

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.support.project import Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project(tmp_path) as made:
+        yield made
