@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from caliper_opt.records.trials import Check, Episode, Step
 from caliper_opt.redaction import clip
 
-_COMMAND_KEY = re.compile(r"command|cmd|script|args|argv", re.IGNORECASE)
+_COMMAND_KEY = re.compile(r"command|cmd|code|script|args|argv", re.IGNORECASE)
 _PATH_KEY = re.compile(r"path|file(?:name)?s?$|dir|folder|cwd|glob|ur[il]", re.IGNORECASE)
 _CONTENT_KEY = re.compile(r"content|text|string|old|new|body|patch|diff|description|prompt", re.I)
 # A here-document is a file's text when `cat` or `tee` takes it, and code when `python` does.

@@ -1,6 +1,6 @@
 """The absolute paths that a task names, and which of them the agent is meant to write."""
 
-# ruff: noqa: PTH (unlike pathlib's, os.path's tests do not raise in an unreadable folder)
+# ruff: noqa: PTH112 (pathlib's tests raise in an unreadable folder)
 
 import os
 import re
@@ -17,14 +17,21 @@ from caliper_opt.sandbox.suite_code import code_of
 
 _SYSTEM = re.compile(r"/(bin|sbin|lib\w*|usr|etc|dev|proc|sys|run|boot|nix|snap|System)(/|$)")
 _QUOTED = re.compile(r"""(["'`])(/[^\s"'`/][^"'`\n]{0,1000})\1""")
-_BARE = re.compile(r"""(?<![A-Za-z0-9_/.~)}\]<*"-])(?:(?<=[\s=(,]")|^|(?<!"))(/[\w.@+%~/-]+)""")
+_BARE = re.compile(r"(?<![A-Za-z0-9_/.~)}\]<*-])/[\w.@+%~/-]+")
+_QUOTED_VARIABLE = re.compile(r'"\$\{?\w+\}?"')
+# Chinese, Japanese and Korean put no space after a file's name.
+_WORD_AFTER_NAME = re.compile(r"(\.[A-Za-z0-9]{1,5})(?=[\u3040-\ud7af])")
 _WRITING = "write|save|create|output|export|produce|generate|store|put|dump|emit|make"
-_READING = "read|open|load|parse|fix|edit|update|modify|correct|append|add|review|check|given|use"
-_VERB = re.compile(rf"\b(?:({_WRITING})|{_READING})\b", re.IGNORECASE)
+_MOVING = "convert|(?<!a )copy|extract|turn|transform|translate|summari[sz]e|merge|sort|render"
+_READING = (
+    "read|open|load|parse|fix|edit|update|modify|correct|append|add|review|check|given|use|refer"
+)
+_VERB = re.compile(rf"\b(?:({_WRITING})|{_READING}|{_MOVING})\b", re.IGNORECASE)
 _FILLER = r"(?:\s+(?:the|a|new|file|folder|directory|named|called))*[\s:`'\"]*$"
 _SOURCE = re.compile(rf"\b(?:from|of|for|using|about|on|with)\b{_FILLER}", re.IGNORECASE)
 _TARGET = re.compile(rf"(?:\b(?:to|into|as)\b|>){_FILLER}", re.IGNORECASE)
-_KEEPS_CONTENT = re.compile(r"append|add|update|edit|modify|fix|correct", re.IGNORECASE)
+_RESULT = re.compile(r"\b(put|save|store|answer|results?|output|it|them)\b", re.IGNORECASE)
+_KEEPS_CONTENT = re.compile(r"append|add|update|edit|modify|fix|correct|refer", re.IGNORECASE)
 
 
 def paths_in(text: str) -> set[str]:
@@ -32,6 +39,7 @@ def paths_in(text: str) -> set[str]:
     quoted = {path for _, path in _QUOTED.findall(text) if " " in path and _looks_whole(path)}
     for path in quoted:
         text = text.replace(path, "")
+    text = _WORD_AFTER_NAME.sub(r"\1 ", _QUOTED_VARIABLE.sub("x", text))
     found = {*quoted, *(path.rstrip(".") for path in _BARE.findall(text))}
     return {os.path.normpath(path) for path in found if len(path) < 1000 and path[:2] != "//"}
 
@@ -77,17 +85,24 @@ def role(path: str, task: Task, skill: Skill | None) -> str:
     text = f"{_conversation(task)}\n{skill.text if skill else ''}"
     name = re.escape(Path(path).name)
     mention = re.search(rf"""[^\s"'`>]{{0,1000}}(?<![\w.-]){name}(?![\w-])""", text)
-    before = re.split(r"[.!?]\s|\n\n", text[: mention.start()][-300:])[-1] if mention else ""
-    verbs = list(_VERB.finditer(before))
-    if _SOURCE.search(before):
-        return "input"
-    if _TARGET.search(before):
-        return "input" if verbs and _KEEPS_CONTENT.match(verbs[-1][0]) else "output"
-    if verbs and not verbs[-1][1]:
-        return "input"
-    if verbs and not re.search(r"\bin\b", before[verbs[-1].end() :]):
-        return "output"
+    if mention and (said := _role_in_sentence(text[: mention.start()], text[mention.end() :])):
+        return said
     return "output" if re.search(rf"\brm\b.*{name}", task.cleanup) else ""
+
+
+def _role_in_sentence(before: str, after: str) -> str:
+    before = re.split(r"[.!?]\s|\n\n", before[-300:])[-1]
+    verbs = list(_VERB.finditer(before))
+    if _SOURCE.search(before) or re.match(r"""[`'"]? (?:to|into|as) [`'"]?/""", after):
+        return "input"
+    if not verbs:
+        return ""
+    if _TARGET.search(before):
+        return "input" if _KEEPS_CONTENT.match(verbs[-1][0]) else "output"
+    if not verbs[-1][1]:
+        return "input"
+    clause = before[verbs[-1].start() :]  # "write down the names in", or "write the result in"?
+    return "" if re.search(r"\bin\b", clause) and not _RESULT.search(clause) else "output"
 
 
 def _conversation(task: Task) -> str:

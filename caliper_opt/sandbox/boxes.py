@@ -122,7 +122,7 @@ class TrialBox:
             return []
         # A plan is cached, and the user may move files while a run goes on.
         hidden = () if command.sees_suite else tuple(filter(os.path.exists, self._isolation.hidden))
-        reveal = (*self._extra_path, *map(str, command.reveal))
+        reveal = tuple(filter(os.path.exists, (*self._extra_path, *map(str, command.reveal))))
         shared = self.shared if self.remaps else ()
         layers = layout.plan(
             layout.View(self._isolation.scratch, hidden, search_path, reveal, shared)

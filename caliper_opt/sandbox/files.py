@@ -1,6 +1,6 @@
 """Reading and writing in folders where an agent may have planted links, without following one."""
 
-# ruff: noqa: PTH (pathlib cannot open without following links, and is slower)
+# ruff: noqa: PTH102, PTH123 (pathlib is slower, and cannot open without following a link)
 
 import contextlib
 import os

@@ -1,6 +1,6 @@
 """Which parts of the host a command sees, and which are replaced by the trial's own."""
 
-# ruff: noqa: PTH (unlike pathlib's, os.path's tests do not raise in an unreadable folder)
+# ruff: noqa: PTH110, PTH112 (pathlib's tests raise in an unreadable folder)
 
 import os
 import pwd
@@ -83,7 +83,7 @@ def _programs(search_path: str, hidden: set[str]) -> list[str]:
 
 
 def _shown(paths: Iterable[str], never: set[str]) -> dict[str, Layer]:
-    layers = {}
+    layers: dict[str, Layer] = {}
     for path in dict.fromkeys(paths):
         links, real = trace(path)
         if real not in never and os.path.exists(real):

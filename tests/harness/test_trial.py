@@ -91,7 +91,8 @@ def test_a_request_runs_where_the_project_does_not_exist(project):
     job = task(Assertion(HELLO, str(check)), f"Read {notes}.", setup="true")
     sent = pickle.dumps(project.request(job, f"cat {notes}"))
     shutil.rmtree(project.suite_dir)
-    assert run_trial(pickle.loads(sent), project.stop).status == "pass"
+    result = run_trial(pickle.loads(sent), project.stop)
+    assert result.status == "pass", result.feedback
 
 
 @with_and_without_sandbox

@@ -1,0 +1,243 @@
+"""Tasks that name absolute paths, and hooks that use the suite's folder or start servers."""
+
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from caliper_opt.errors import BadInput, CannotRun
+from caliper_opt.harness import inputs
+from caliper_opt.harness.named_paths import paths_in, role
+from caliper_opt.harness.trial import run_trial
+from caliper_opt.records.engines import Engine
+from caliper_opt.records.tasks import McpServer
+from tests.support.trials import (
+    Project,
+    needs_bubblewrap,
+    processes_with,
+    program,
+    task,
+    with_and_without_sandbox,
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("Read /tmp/a.txt, then write /tmp/b.json.", {"/tmp/a.txt", "/tmp/b.json"}),
+        ('open("/tmp/a") or Path(\'/tmp/b/\') or ["/tmp/c"]', {"/tmp/a", "/tmp/b", "/tmp/c"}),
+        (
+            'echo x >/tmp/a; cd "/tmp/my notes.txt" (`/tmp/b`)',
+            {"/tmp/a", "/tmp/my notes.txt", "/tmp/b"},
+        ),
+        ("读取/tmp/a.txt并写入/tmp/b.json。", {"/tmp/a.txt", "/tmp/b.json"}),
+        ("Lies /tmp/übung.txt", {"/tmp/übung.txt"}),
+        ('https://a.example/tmp/x and/or ./tmp/x $DIR/x "$DIR"/x ${DIR}/x </b> ~/x */y', set()),
+    ],
+)
+def test_absolute_paths_are_found(text, paths):
+    assert paths_in(text) == paths
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Read /tmp/in.txt and write /tmp/out.txt.",
+        "Write a summary of /tmp/in.txt to /tmp/out.txt",
+        "Create the file `/tmp/out.txt` from /tmp/in.txt.",
+        "Extract the items in /tmp/in.txt. Save them as /tmp/out.txt",
+        "Refer to /tmp/in.txt and put the result in /tmp/out.txt",
+        "Write /tmp/in.txt to /tmp/out.txt",
+        "Append to /tmp/in.txt, and save a copy at /tmp/out.txt",
+        "Convert /tmp/in.txt into /tmp/out.txt",
+        "Write down the names in /tmp/in.txt. Output: /tmp/out.txt",
+    ],
+)
+def test_outputs_are_told_from_inputs(prompt):
+    job = task(prompt=prompt)
+    assert role("/tmp/in.txt", job, None) != "output"
+    assert role("/tmp/out.txt", job, None) == "output"
+
+
+class Copying:
+    """A hand-made input, and the output that an earlier run left."""
+
+    def __init__(self, folder, prompt="Read {} and write {}."):
+        self.notes, self.items = folder / "notes.txt", folder / "items.json"
+        self.notes.write_text("milk")
+        self.items.write_text('["milk"]')
+        check = (
+            f"import json\nassert json.load(open('{self.items}')) == [open('{self.notes}').read()]"
+        )
+        self.task = task(check, prompt.format(self.notes, self.items))
+        self.agent = f"""printf '["%s"]' $(cat {self.notes}) >> {self.items}"""
+
+
+@with_and_without_sandbox
+@pytest.mark.parametrize("folder", ["", "project"])
+def test_shared_paths_work_at_once_and_a_stale_output_never_passes(tmp_path, sandbox, folder):
+    project = Project(tmp_path, sandbox)
+    case = Copying(tmp_path / folder)
+    before = sorted((tmp_path / folder).glob("*.*")), case.items.stat().st_mtime_ns
+    request = project.request(case.task, case.agent)
+    idle = replace(request, agent=project.engine("idle", "true"))
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda r: run_trial(r, project.stop), [request, idle] * 2))
+    assert [result.status for result in results] == ["pass", "fail"] * 2
+    assert [file.path for file in results[0].written] == [str(case.items.resolve())]
+    assert request.exclusive is not sandbox
+    assert before == (sorted((tmp_path / folder).glob("*.*")), case.items.stat().st_mtime_ns)
+
+
+@with_and_without_sandbox
+def test_the_users_input_survives_an_agent_that_edits_it(tmp_path, sandbox):
+    notes, new = tmp_path / "data/notes.txt", tmp_path / "new.txt"
+    notes.parent.mkdir()
+    notes.write_text("teh")
+    job = task(f"assert open('{notes}').read() == 'tehthe'", f"Fix {notes.parent}, and touch {new}")
+    result = Project(tmp_path, sandbox).run(job, f"printf the >> {notes}; touch {new}")
+    assert (result.status, notes.read_text(), new.exists()) == ("pass", "teh", False)
+
+
+@pytest.mark.parametrize("also", ["", "assert 'done' in answer\n"])
+def test_in_any_language_a_file_that_makes_the_assertion_pass_is_left_out(tmp_path, also):
+    project, case = Project(tmp_path), Copying(tmp_path, "Lies {} und schreibe {}.")
+    job = task(f"{also}assert 'milk' in open('{case.items}').read()", case.task.prompt)
+    assert project.run(job, "echo done").status == "fail"
+    assert "items.json passes the assertion as it is" in project.warnings[0]
+    assert project.run(job, f"{case.agent}; echo done").status == "pass"
+
+
+def test_a_task_is_refused_by_name_when_the_stale_file_cannot_be_told(tmp_path):
+    case = Copying(tmp_path, "Lies {} und schreibe {}.")
+    with pytest.raises(BadInput, match=r"task 't': the assertion passes before .*items.json"):
+        Project(tmp_path).request(case.task)
+
+
+@with_and_without_sandbox
+def test_expected_output_that_only_the_assertion_names_is_kept_from_the_agent(tmp_path, sandbox):
+    project, golden = Project(tmp_path, sandbox), tmp_path / "golden.txt"
+    golden.write_text("42")
+    job = task(f"assert answer == open('{golden}').read()")
+    assert project.run(job, "echo 42").status == "pass"
+    assert project.run(job, f"cat {golden} || :").status == "fail"
+
+
+@needs_bubblewrap
+def test_naming_a_private_file_does_not_hand_it_over(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    private = [tmp_path / "home/diary.txt", tmp_path / "home/.ssh/key", project.suite_file]
+    for path in private:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("private")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    names = " ".join(map(str, private))
+    request = project.request(task("assert not answer", f"Read {names}"), f"cat {names} || :")
+    assert run_trial(request, project.stop).status == "pass"
+    assert "diary.txt is hidden from the agent" in project.warnings[0]
+    drafted = task("assert not answer", f"Read {Copying(tmp_path).notes}", drafted=True)
+    assert project.run(drafted, f"cat {tmp_path}/notes.txt || :").status == "pass"
+
+
+def test_too_much_input_is_refused(tmp_path):
+    with (tmp_path / "huge.bin").open("wb") as file:
+        file.truncate(inputs.MAX_BYTES + 1)
+    with pytest.raises(BadInput, match="over the limit"):
+        Project(tmp_path).request(task("pass", f"Read {tmp_path}/huge.bin"))
+
+
+@with_and_without_sandbox
+@pytest.mark.parametrize("suite_is_in_home", [False, True])
+def test_hooks_and_assertions_see_the_suite_but_no_keys(
+    tmp_path, sandbox, suite_is_in_home, monkeypatch
+):
+    project = Project(tmp_path, sandbox)
+    (project.suite_dir / "seed.txt").write_text("seed")
+    (tmp_path / "beside.txt").write_text("beside")
+    if suite_is_in_home:
+        monkeypatch.setenv("HOME", str(project.suite_dir))
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    monkeypatch.setenv("REGION", "north")
+    job = task(
+        "import os\nassert open('all').read() == 'seedbeside north '\n"
+        "assert os.path.samefile(os.environ['CALIPER_WORKDIR'], '.')\n"
+        "assert open(os.environ['CALIPER_SPEC_DIR'] + '/seed.txt').read() == 'seed'\n"
+        "assert 'OPENAI_API_KEY' not in os.environ and answer == os.environ['CALIPER_PORT']",
+        setup='cat "$CALIPER_SPEC_DIR/seed.txt" $CALIPER_SPEC_DIR/../beside.txt > all\n'
+        'printf " %s %s" "$REGION" "$OPENAI_API_KEY" >> all',
+    )
+    result = project.run(job, "echo $CALIPER_PORT$REGION$CALIPER_SPEC_DIR")
+    assert result.status == "pass", result.feedback
+
+
+@with_and_without_sandbox
+def test_a_server_from_setup_lives_until_its_trial_ends(tmp_path, sandbox):
+    project, word = Project(tmp_path, sandbox), f"server-{time.time_ns()}"
+    server = program(
+        project.suite_dir / word,
+        "import os, socket\n"
+        "server = socket.create_server(('127.0.0.1', int(os.environ['CALIPER_PORT'])))\n"
+        "open('ready', 'w').close()\n"
+        "while True: server.accept()[0].sendall(b'served')",
+        f"{sys.executable} -S",
+    )
+    ask = "import os, socket; got = socket.create_connection(('127.0.0.1', os.environ['CALIPER_PORT'])).recv(9)"
+    job = task(
+        f"{ask}\nassert got.decode() == answer",
+        setup=f"mkfifo ready; {server} $CALIPER_PORT & cat ready",
+    )
+    agent = program(tmp_path / "bin/client", f"{ask}; print(got.decode())", f"{sys.executable} -S")
+    request = project.request(job, agent)
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda r: run_trial(r, project.stop), [request] * 3))
+    assert [(result.status, result.feedback) for result in results] == [("pass", "")] * 3
+    assert all(process.wait(30) is None for process in processes_with(word))
+
+
+@with_and_without_sandbox
+def test_only_a_server_on_a_port_of_its_own_choosing_takes_turns(tmp_path, sandbox):
+    tasks = [
+        task("pass", name="fixed", setup="sleep 600 &"),
+        task("pass", name="own-port", setup="sleep 600 $CALIPER_PORT &"),
+        task("pass", name="none", setup="true && touch a"),
+    ]
+    assert Project(tmp_path, sandbox).prepared(tasks)[0].exclusive == ("fixed",)
+
+
+@pytest.mark.parametrize("agent", ["true", "exit 1", "exit 75"])
+def test_cleanup_runs_whatever_the_agent_did(tmp_path, agent):
+    project = Project(tmp_path, sandbox=False)
+    project.run(task("pass", cleanup='touch "$CALIPER_SPEC_DIR/cleaned"'), agent)
+    assert (project.suite_dir / "cleaned").exists()
+
+
+def test_extra_path_is_for_the_agent_and_an_env_shebang_works(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    tools = program(project.suite_dir / "tools/greet", "echo hello").parent
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin:{os.environ['PATH']}")
+    agent = program(
+        tmp_path / "agent.py", "import os, yaml; os.system('greet')", "/usr/bin/env python3"
+    )
+    job = task("import shutil\nassert answer == 'hello' and not shutil.which('greet')")
+    result = project.run(job, agent, extra_path=(str(tools),))
+    assert result.status == "pass", result.feedback
+
+
+def test_what_needs_consent_or_cannot_be_done_is_refused(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    remote = (McpServer("crm", "http", url="http://127.0.0.1:1"),)
+    with pytest.raises(BadInput, match="cmd cannot do: `mcp`"):
+        project.prepared([task("pass")], mcp=remote)
+    with pytest.raises(BadInput, match=r"crm is a remote server.*--allow-accounts"):
+        Project(tmp_path, sandbox=False).prepared([task("pass")], Engine("claude-code"), mcp=remote)
+    if sys.platform == "linux":
+        monkeypatch.setenv("PATH", str(tmp_path))
+        with pytest.raises(CannotRun, match=r"(?s)would get a shell.*--no-sandbox"):
+            project.prepared([task("pass")], Engine("openai-api", "m"))
+        with pytest.raises(CannotRun, match="a model wrote its code"):
+            project.prepared([task("pass", drafted=True)])
+        assert project.prepared([task("pass")], Engine("openai-api", "m"), tools=False)
+        assert project.run(task("assert answer == 'hello'")).status == "pass"
