@@ -19,7 +19,7 @@ from caliper_opt.store.store import Store
 @dataclass(frozen=True)
 class Applied:
     entry: Application
-    confirmed: bool = False
+    confirmed: bool | None = None  # None for a revert, or for the user's own original
     warnings: tuple[str, ...] = ()
 
     @property
@@ -54,7 +54,8 @@ def apply_version(store: Store, run: Run, version_prefix: str | None) -> Applied
     entry = Application(time.time(), run.id, run.skill_path, identity, before, after, merged)
     edits = queries.vetted_edits(store, version.edits)
     warnings = tuple(warning for edit in edits for warning in edit.warnings)
-    applied = Applied(entry, lineage.confirmation_of(store, identity) is not None, warnings)
+    confirmed = lineage.confirmation_of(store, identity) is not None if version.edits else None
+    applied = Applied(entry, confirmed, warnings)
     if applied.files:
         _write(store, entry)
     return applied

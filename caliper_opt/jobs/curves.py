@@ -21,7 +21,7 @@ class Point:
 
 
 @dataclass
-class Progress:
+class Curves:
     """The search's estimate for its best version so far, then each planned arm's running rate.
 
     A new best version has seldom met every task. For a task that it has not, the trials of the
@@ -81,12 +81,12 @@ class Progress:
 
 def follow(
     timeline: Sequence[sqlite3.Row], original: str | None, variants: Collection[str]
-) -> Progress:
-    progress = Progress(original, variants)
+) -> Curves:
+    curves = Curves(original, variants)
     stride = max(1, len(timeline) // POINTS)
     for index, event in enumerate(timeline, 1):
-        progress.take(event)
+        curves.take(event)
         if index % stride == 0:
-            progress.plot()
-    progress.plot()
-    return progress
+            curves.plot()
+    curves.plot()
+    return curves

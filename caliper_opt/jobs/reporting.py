@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from caliper_opt.jobs import stories
-from caliper_opt.jobs.curves import Progress, follow
+from caliper_opt.jobs.curves import Curves, follow
 from caliper_opt.jobs.stories import EditStory, RunStory, TrialStory
 from caliper_opt.records.evidence import Measurement, Plan, Tally
 from caliper_opt.records.runs import Run
@@ -22,8 +22,7 @@ class Stage:
     """A version that was the best for a time, and the edits that were settled meanwhile."""
 
     version: str
-    added: list[str] = field(default_factory=list)  # edits that made it from the stage before...
-    removed: list[str] = field(default_factory=list)  # ...or that were taken out again
+    added: list[str] = field(default_factory=list)  # the kept edits that led to it
     others: list[str] = field(default_factory=list)
 
 
@@ -55,7 +54,7 @@ class Contrast:
 class Dossier:
     story: RunStory
     plan: Plan | None
-    progress: Progress
+    curves: Curves
     stages: list[Stage]
     edits: dict[str, EditStory]
     weaknesses: list[Weakness]
@@ -66,16 +65,15 @@ def gather(store: Store, run: Run) -> Dossier:
     story = stories.full_run_story(store, run)
     plan = next(reversed(store.records_of(run.id, Plan)), None)
     timeline = queries.timeline(store, run.id)
-    progress = follow(timeline, run.original, set(plan.variants if plan else ()))
+    curves = follow(timeline, run.original, set(plan.variants if plan else ()))
     examples = _Examples(timeline, story.best, len(plan.arms) - 1 if plan else 0)
-    origins = queries.edit_origins(store, run.id)
     edits = _edit_stories(store, story)
-    weaknesses = _weaknesses(store, story, _final_tallies(story, progress), examples, origins)
+    weaknesses = _weaknesses(store, story, _final_tallies(story, curves), examples)
     return Dossier(
         story,
         plan,
-        progress,
-        _stages(store, story, {edit: origins.get(edit, ("",))[0] for edit in edits}),
+        curves,
+        _stages(store, story, edits),
         edits,
         weaknesses,
         _contrasts(store, examples, [weakness.task for weakness in weaknesses]),
@@ -104,35 +102,34 @@ def _edit_stories(store: Store, story: RunStory) -> dict[str, EditStory]:
     return {edit.id: stories.edit_story(store, edit) for edit in judged_first[:room]}
 
 
-def _stages(store: Store, story: RunStory, shown: Mapping[str, str]) -> list[Stage]:
-    """`shown` maps each edit to the version that it was proposed for."""
+def _stages(store: Store, story: RunStory, shown: Mapping[str, EditStory]) -> list[Stage]:
+    """An edit that was kept for a while and then dropped is a branch, like any dropped edit."""
     if not (story.run.original and story.best and shown):
         return []
     stages = [Stage(story.run.original)]
     if not story.edits:
         return [*stages, Stage(story.best, added=list(shown))]
-    homes: dict[str, Stage] = {}
-    for step in queries.decision_steps(store, story.run.id):
-        if step["after_version"] != stages[-1].version:
-            stages.append(Stage(step["after_version"]))
-        if step["after_version"] != step["before_version"]:
-            (stages[-1].added if step["kept"] else stages[-1].removed).append(step["edit"])
-        homes[step["edit"]] = stages[-1]
-    placed = {edit for stage in stages for edit in stage.added}
+    decisions = queries.decision_order(store, story.run.id)
+    for edit, after in decisions.items():
+        if edit in shown and shown[edit].summary.fate == "kept":
+            stages += [Stage(after)] * (after != stages[-1].version)
+            stages[-1].added.append(edit)
+        elif edit in shown:
+            stages[-1].others.append(edit)
+    stages[-1].version = story.best
     by_version = {stage.version: stage for stage in stages}
-    for edit, version in shown.items():
-        if edit not in placed:
-            (homes.get(edit) or by_version.get(version, stages[0])).others.append(edit)
+    for edit in (edit for edit in shown if edit not in decisions):
+        by_version.get(shown[edit].proposal.version.skill.id, stages[0]).others.append(edit)
     return stages
 
 
-def _final_tallies(story: RunStory, progress: Progress) -> dict[str, Tally]:
+def _final_tallies(story: RunStory, curves: Curves) -> dict[str, Tally]:
     result = story.ending and story.ending.result
     if isinstance(result, Measurement):
         return dict(result.scores[-1].tallies)
     if result and result.counts:
         return {pair.task: pair.after for pair in result.counts}
-    return progress.search_tallies
+    return curves.search_tallies
 
 
 def _weaknesses(
@@ -140,10 +137,10 @@ def _weaknesses(
     story: RunStory,
     tallies: Mapping[str, Tally],
     examples: _Examples,
-    origins: Mapping[str, tuple[str, list[str]]],
 ) -> list[Weakness]:
-    aimed = Counter(task for _, tasks in origins.values() for task in tasks)
-    kept = Counter(task for e in story.edits if e.fate == "kept" for task in origins[e.id][1])
+    aims = queries.edit_aims(store, story.run.id)
+    aimed = Counter(task for tasks in aims.values() for task in tasks)
+    kept = Counter(task for edit in story.edits if edit.fate == "kept" for task in aims[edit.id])
     failures = queries.trials_by_id(store, examples.failing.values())
     found = [
         Weakness(

@@ -198,20 +198,16 @@ def timeline(store: Store, run_id: str) -> list[sqlite3.Row]:
     )
 
 
-def decision_steps(store: Store, run_id: str) -> list[sqlite3.Row]:
-    """One row for each edit in each decision, in order."""
-    return store.database.query(
-        "select seq, edit, kept, before_version, after_version from decisions"
-        " where run = ? order by seq",
-        run_id,
-    )
-
-
-def edit_origins(store: Store, run_id: str) -> dict[str, tuple[str, list[str]]]:
-    """By edit: the version that the proposer was shown, and the tasks that it aimed at."""
+def decision_order(store: Store, run_id: str) -> dict[str, str]:
+    """Edits in the order of their last decisions, each with the best version after that one."""
     rows = store.database.query(
-        "select edits.id, version, tasks from edits join proposals on seq = proposal"
-        " where edits.run = ?",
+        "select edit, after_version, max(seq) as last from decisions where run = ?"
+        " group by edit order by last",
         run_id,
     )
-    return {edit: (version, json.loads(tasks)) for edit, version, tasks in rows}
+    return {row["edit"]: row["after_version"] for row in rows}
+
+
+def edit_aims(store: Store, run_id: str) -> dict[str, list[str]]:
+    rows = store.database.query("select id, tasks from edits where run = ?", run_id)
+    return {edit: json.loads(tasks) for edit, tasks in rows}

@@ -120,9 +120,12 @@ class RowWriter:
             )
 
     def _decision(self, seq: int, decision: Decision) -> None:
-        low, high = decision.interval
+        # Without a trial of the edit, the estimate is only what the search assumes of any edit.
+        tried = any(pair.after.scored for pair in decision.counts)
+        low, high = decision.interval if tried else (None, None)
         row = {
-            **_columns(decision, "kept reason estimate"),
+            **_columns(decision, "kept reason"),
+            "estimate": decision.estimate if tried else None,
             "together": len(decision.edits),
             "before_version": self.version(decision.before),
             "after_version": self.version(decision.after),

@@ -43,7 +43,7 @@ def applied_json(applied: Applied) -> Document:
 
 def _cautions(applied: Applied) -> list[str]:
     cautions = list(applied.warnings)
-    if applied.entry.reverts is None and not applied.confirmed:
+    if applied.confirmed is False:
         cautions.append("This version is unconfirmed: no test on fresh trials has shown a gain.")
     if applied.entry.merged:
         cautions.append("Your own edits since then were kept. The merged text is unmeasured.")

@@ -28,7 +28,7 @@ def print_blame(blame: Blame) -> None:
         out.print(heading(f"Edit {edit.id}, in version {numbers.short(evidence.version)}"))
         out.print(indented(terminal.labelled(facts)))
     if blame.evidence:
-        out.print(styled("\n~ marks the search's estimate, in points. These run high.", "dim"))
+        out.print(styled(f"\n{edits.SEARCH_CAVEAT}", "dim"))
 
 
 def blame_json(blame: Blame) -> Document:
@@ -58,7 +58,7 @@ def blame_json(blame: Blame) -> Document:
 
 def _label(evidence: Evidence) -> tuple[str, str]:
     edit = evidence.edit
-    estimate = "" if edit.estimate is None else f" ~{numbers.points(edit.estimate)}"
+    estimate = "" if edit.estimate is None else f" est. {numbers.points(edit.estimate)}"
     return numbers.short(edit.id) + estimate, "green" if evidence.confirmation else "yellow"
 
 

@@ -12,7 +12,7 @@ from caliper_opt.views import numbers, terminal
 from caliper_opt.views.documents import Document
 from caliper_opt.views.terminal import styled
 
-SEARCH_CAVEAT = "~ marks a search estimate in points, with its 90% interval. These run high."
+SEARCH_CAVEAT = "est. is the search's own estimate, in points. It is unconfirmed and runs high."
 _FATES = ("kept", "dropped", "undecided", "refused")
 
 
@@ -32,12 +32,12 @@ def brief_estimate(edit: EditSummary) -> str:
     if edit.estimate is None:
         return ""
     shared = f" for {edit.together}" * (edit.together > 1)
-    return f"~{numbers.short_effect(edit.estimate, edit.interval)}{shared}"
+    return f"est. {numbers.short_effect(edit.estimate, edit.interval)}{shared}"
 
 
 def estimate_phrase(edit: EditSummary) -> str:
     if edit.estimate is None:
-        return "it was never judged"
+        return "it was never tried"
     shared = f", for {edit.together} edits judged as one" * (edit.together > 1)
     return f"estimate {numbers.effect(edit.estimate, edit.interval)}{shared}"
 

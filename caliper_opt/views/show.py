@@ -112,9 +112,7 @@ def _print_edit(story: EditStory) -> None:
 
 
 def _print_decision(decision: Decision, edit_id: str) -> None:
-    title = edits.decision_title(decision, edit_id)
-    estimate = numbers.effect(decision.estimate, decision.interval)
-    _print_section(title, f"{decision.reason}\nSearch estimate: {estimate}")
+    _print_section(edits.decision_title(decision, edit_id), decision.reason)
     if decision.counts:
         print_paired(decision.counts, ("without", "with"), {})
 

@@ -1,10 +1,14 @@
 """Runs written to a real store by hand, so that a test knows exactly what they hold."""
 
+import json
 import secrets
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from caliper_opt.cli.history import app
 from caliper_opt.records.engines import Engine, Prompts
 from caliper_opt.records.evidence import (
     Arm,
@@ -155,3 +159,28 @@ def improve(store, skill_file, *kept, verdict="improved"):
     for edit in kept:
         recording.judge(edit, kept=True)
     return recording.conclude(verdict)
+
+
+class Workspace:
+    """A project with one skill, whose commands run in this process."""
+
+    def __init__(self, root):
+        self.root = root
+        self.file = make_skill(root)
+        self.store = Store(root / "runs")
+
+    def improve(self, *kept, verdict="improved"):
+        return improve(self.store, self.file, *kept, verdict=verdict)
+
+    def edit(self, old, new):
+        text = self.file.read_bytes()
+        assert old.encode() in text
+        self.file.write_bytes(text.replace(old.encode(), new.encode()))
+
+    def run(self, *words):
+        result = CliRunner().invoke(app, words, catch_exceptions=False, env={"COLUMNS": "80"})
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def json(self, *words):
+        return json.loads(self.run(*words, "--json"))

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from caliper_opt.jobs.curves import Point, Progress
+from caliper_opt.jobs.curves import Curves, Point
 from caliper_opt.records.evidence import Interval
 
 # Matplotlib draws with these stand-ins, which then give way to the page's CSS variables.
@@ -70,9 +70,9 @@ def gain_chart(bars: Sequence[Bar], bar_to_clear: float) -> Markup:
     return _both_widths(draw, height=0.62 + 0.3 * len(bars))
 
 
-def progress_chart(progress: Progress, arms: int) -> Markup:
+def curves_chart(curves: Curves, arms: int) -> Markup:
     def spend(point: Point) -> float:
-        return point.cost if progress.cost else point.trials
+        return point.cost if curves.cost else point.trials
 
     def band(axes: Axes, line: Sequence[Point], ink: str) -> None:
         # Until most tasks have had a trial, the rate is that of a different set of tasks.
@@ -84,22 +84,22 @@ def progress_chart(progress: Progress, arms: int) -> Markup:
         axes.plot(across, rates, "-o", color=INKS[ink], lw=2, ms=4, markevery=[-1], clip_on=False)
 
     def draw(axes: Axes) -> None:
-        if progress.search:
-            band(axes, progress.search, "warn")
-            marks = [spend(p) for p in progress.changes], [p.rate.value for p in progress.changes]
+        if curves.search:
+            band(axes, curves.search, "warn")
+            marks = [spend(p) for p in curves.changes], [p.rate.value for p in curves.changes]
             axes.plot(*marks, "D", mec=INKS["warn"], mfc=INKS["card"], mew=1.5, ms=6, clip_on=False)
-        for arm, line in sorted(progress.arms.items()):
+        for arm, line in sorted(curves.arms.items()):
             band(axes, line, arm_ink(arm, arms))
-        if progress.search and progress.arms:
-            axes.axvline(spend(progress.search[-1]), color=INKS["muted"], lw=1, ls=":")
-        axes.set(ylim=(0, 1), xlim=(0, 1.02 * (progress.cost or progress.trials)))
+        if curves.search and curves.arms:
+            axes.axvline(spend(curves.search[-1]), color=INKS["muted"], lw=1, ls=":")
+        axes.set(ylim=(0, 1), xlim=(0, 1.02 * (curves.cost or curves.trials)))
         axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(
-            MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not progress.cost)
+            MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not curves.cost)
         )
         axes.grid(axis="y")
-        axes.set_xlabel("dollars spent" if progress.cost else "trials spent")
+        axes.set_xlabel("dollars spent" if curves.cost else "trials spent")
 
     return _both_widths(draw, height=2.8)
 

@@ -30,11 +30,11 @@ def write_report(dossier: Dossier, runs_dir: Path) -> Path:
 
 
 def render(dossier: Dossier, runs_dir: Path) -> str:
-    story, progress, plan = dossier.story, dossier.progress, dossier.plan
+    story, curves, plan = dossier.story, dossier.curves, dossier.plan
     result = story.ending.result if story.ending else None
     conclusion = story.conclusion
     labels = [arm.label for arm in plan.arms] if plan else []
-    has_points = progress.search or progress.arms
+    has_points = curves.search or curves.arms
     return (
         _environment()
         .get_template("report.html")
@@ -51,7 +51,7 @@ def render(dossier: Dossier, runs_dir: Path) -> str:
             else "",
             legend=[(label, charts.arm_ink(arm, len(labels))) for arm, label in enumerate(labels)],
             gain_chart=_gain_chart(result, -plan.margin if plan else 0.0),
-            progress_chart=charts.progress_chart(progress, len(labels)) if has_points else "",
+            curves_chart=charts.curves_chart(curves, len(labels)) if has_points else "",
         )
     )
 
