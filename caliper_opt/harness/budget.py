@@ -63,14 +63,15 @@ class Budget:
         self._in_flight: dict[str, Charge] = {}
         self._started = 0
         self._errors = 0
-        self._cost = 0.0
+        self._settled = 0.0
+        self._lost_unpriced = 0  # trials that started before any price was known
         self._elapsed_before = 0.0
         self._since: float | None = None
 
     def tell(self, record: Record) -> None:
         match record:
             case Charge(kind="other"):
-                self._cost += record.cost
+                self._settled += record.cost
                 self._elapsed_at_least(record.elapsed)
             case Charge():
                 self._in_flight[record.id] = record
@@ -93,7 +94,9 @@ class Budget:
 
     def write_off(self) -> None:
         """Count work that will never report back at its estimate."""
-        self._cost += sum(charge.cost for charge in self._in_flight.values())
+        for charge in self._in_flight.values():
+            self._settled += charge.cost
+            self._lost_unpriced += charge.kind == "trial" and not charge.cost
         self._in_flight.clear()
 
     @property
@@ -156,6 +159,10 @@ class Budget:
         return fresh.room(workers).trials
 
     @property
+    def _cost(self) -> float:
+        return self._settled + self._lost_unpriced * self._trial.mean
+
+    @property
     def _trial_limit(self) -> float:
         if self.limits.trials is not None:
             return self.limits.trials
@@ -192,7 +199,7 @@ class Budget:
         return usable * workers / seconds - len(self._in_flight), proposing / seconds
 
     def _settle(self, record: Trial | VettedProposal) -> None:
-        self._cost += record.cost
+        self._settled += record.cost
         if charge := self._in_flight.pop(record.id, None):
             self._elapsed_at_least(charge.elapsed + record.seconds)
 

@@ -29,6 +29,7 @@ class Progress:
     edits_on: int = 0
     plan: Plan | None = None
     slots_done: int = 0
+    trials_ended: int = 0
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
@@ -47,8 +48,9 @@ class Progress:
     def tell(self, record: Record) -> None:
         self.budget.tell(record)
         match record:
-            case Trial(final=True, slot=int()):
-                self.slots_done += 1
+            case Trial():
+                self.trials_ended += not record.regraded
+                self.slots_done += record.final and record.slot is not None
             case Plan():
                 self.plan, self.slots_done = record, 0
             case Decision():
@@ -63,11 +65,10 @@ class Progress:
 
     @property
     def trials_in_all(self) -> int | None:
-        started = self.budget.spend.trials
-        room = self.budget.room(self.run.settings.workers).trials
+        most = self.budget.spend.trials + self.budget.room(self.run.settings.workers).trials
         if self.plan:
-            return started + math.floor(min(room, len(self.plan.slots) - self.slots_done))
-        return started + math.floor(room) if room < UNBOUNDED / 100 else None
+            most = min(most, self.trials_ended + len(self.plan.slots) - self.slots_done)
+        return math.floor(most) if most < UNBOUNDED / 100 else None
 
     def outlook(self) -> Outlook:
         from caliper_opt.search.sizing import provable_gain
