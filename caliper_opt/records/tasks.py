@@ -73,3 +73,5 @@ class Suite:
     private: tuple[str, ...] = ()  # its own file, and every file that holds checks or answers
     model: str = ""  # `backend[:model]`, where the suite names one
     judge_model: str = ""
+    fixtures: tuple[str, ...] = ()  # where its tasks' files were read from
+    bare: bool = False  # it says `skills: []`, so no skill is looked for beside it
