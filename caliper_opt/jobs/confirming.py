@@ -14,7 +14,6 @@ from caliper_opt.jobs.lineage import find_version
 from caliper_opt.jobs.progress import Progress
 from caliper_opt.jobs.settings import engines_used, limits_for
 from caliper_opt.records.evidence import Conclusion
-from caliper_opt.records.proposals import VettedProposal
 from caliper_opt.records.runs import Note, Run
 from caliper_opt.records.skills import Version
 from caliper_opt.search.confirmation import plan_confirmation
@@ -52,7 +51,7 @@ def draft_confirm(store: Store, version_prefix: str | None, choices: Choices) ->
         _size(store, source, run, candidate, choices),
         settings.options,
         repeated_alpha(earlier),
-        _quoted(store, candidate),
+        {task for edit in queries.vetted_edits(store, candidate.edits) for task in edit.quotes},
     )
     stricter = Note(
         f"This is test {earlier + 1} of this version, so it must pass at "
@@ -75,14 +74,3 @@ def _size(store: Store, source: Run, run: Run, candidate: Version, choices: Choi
     if trials < SMALLEST_TEST:
         raise BadInput(f"These limits pay for {trials} trials. A test needs {SMALLEST_TEST}.")
     return trials
-
-
-def _quoted(store: Store, candidate: Version) -> set[str]:
-    return {
-        task
-        for run in store.runs()
-        for proposal in store.records_of(run.id, VettedProposal)
-        for edit in proposal.edits
-        if edit.id in candidate.edits
-        for task in edit.quotes
-    }
