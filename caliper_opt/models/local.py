@@ -62,13 +62,12 @@ class _Runtime:
 
         self._id, self._folder = model_id, quantised(model_id)
         self._process: psutil.Popen | None = None
-        self._memory_limit = 0
+        self._loaded_size = 0
         announce(f"Loading {model_id}.")
         atexit.register(self._end)
 
     def ensure_loaded(self, stop: threading.Event) -> None:
-        process = self._process
-        if process and process.poll() is None and process.memory_info().rss < self._memory_limit:
+        if self._is_fit():
             return
         self._end()
         process = self._process = self._start()
@@ -78,7 +77,7 @@ class _Runtime:
                 f"local:{self._id} could not be loaded: {problem}. "
                 f"If its files are damaged, delete {self._folder}"
             )
-        self._memory_limit = process.memory_info().rss + MAX_GROWTH
+        self._loaded_size = process.memory_info().rss
 
     def ask(self, query: Query, stop: threading.Event) -> Reply | str | None:
         # The clock starts here: a wait for other trials, or for a restart, is not this one's fault.
@@ -91,6 +90,11 @@ class _Runtime:
             raise Overran(Fault("transient", message)) from None
         except ConnectionError:
             return self._lost()
+
+    def _is_fit(self) -> bool:
+        if not self._process or self._process.poll() is not None:
+            return False
+        return self._process.memory_info().rss < self._loaded_size + MAX_GROWTH
 
     def _start(self) -> psutil.Popen:
         self._pipe, theirs = Pipe()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from caliper_opt.records.skills import Edit
 
@@ -32,6 +32,16 @@ SCHEMA = _exactly({"edits": {"type": "array", "items": _exactly(_EDIT_FIELDS)}})
 class Answer(BaseModel):
     edits: list[Any]  # each is read alone, so that a bad one does not cost the others
 
+    @field_validator("edits")
+    @classmethod
+    def _not_all_malformed(cls, items: list[Any]) -> list[Any]:
+        if items and not any(map(_read, items)):
+            raise ValueError('none has the form {"old": "...", "new": "...", "tasks": ["..."]}')
+        return items
+
+    def well_formed(self) -> list[Edit]:
+        return [edit for item in self.edits if (edit := _read(item))]
+
 
 class _Edit(BaseModel):
     old: str  # both are required: a guess would turn a replacement into a deletion
@@ -39,14 +49,6 @@ class _Edit(BaseModel):
     why: str | None = None
     file: str | None = None
     tasks: list[str] | str | None = None
-
-
-def edits_in(answer: Answer) -> list[Edit]:
-    """The well-formed edits. Raises ValueError if there were edits and none is."""
-    edits = [edit for item in answer.edits if (edit := _read(item))]
-    if answer.edits and not edits:
-        raise ValueError('no edit has the form {"old": "...", "new": "...", "tasks": ["..."]}')
-    return edits
 
 
 def _read(item: object) -> Edit | None:

@@ -1,13 +1,15 @@
-"""The question for a capable model, which reads everything and writes its own edits."""
+"""Proposing with a capable model, which reads everything and writes its own edits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from caliper_opt.models.base import Model
 from caliper_opt.prompts import render
-from caliper_opt.proposer import answers
-from caliper_opt.proposer.asking import Question
+from caliper_opt.proposer.answers import SCHEMA, Answer
+from caliper_opt.proposer.asking import ask
 from caliper_opt.proposer.cases import Case, request, transcript
 from caliper_opt.proposer.materials import Materials
-from caliper_opt.records.proposals import Tried
+from caliper_opt.records.proposals import Proposal, Tried
 from caliper_opt.records.skills import File
 from caliper_opt.redaction import clip
 
@@ -26,16 +28,11 @@ MAX_FILE_NAMES = 50
 MAX_TOKENS = 16_000  # a model's thinking counts too
 
 
-def full_question(materials: Materials) -> Question[answers.Answer]:
+def full_proposal(model: Model, materials: Materials) -> Proposal:
     """The system text holds all that stays the same for one version, for providers to cache."""
-    return Question(
-        _evidence(materials),
-        answers.Answer,
-        answers.edits_in,
-        MAX_TOKENS,
-        system=_instructions(materials),
-        schema=answers.SCHEMA,
-    )
+    system = _instructions(materials)
+    answer, proposal = ask(model, _evidence(materials), Answer, MAX_TOKENS, system, SCHEMA)
+    return replace(proposal, edits=answer.well_formed())
 
 
 def _instructions(materials: Materials) -> str:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from caliper_opt.models.base import Model
-from caliper_opt.proposer.asking import ask
 from caliper_opt.proposer.cases import Case
-from caliper_opt.proposer.full import full_question
+from caliper_opt.proposer.full import full_proposal
 from caliper_opt.proposer.materials import Materials
-from caliper_opt.proposer.small import small_question
+from caliper_opt.proposer.small import small_proposal
 from caliper_opt.records.engines import Prompts
 from caliper_opt.records.proposals import Brief, Failure, Proposal
 from caliper_opt.records.skills import Edit, Skill
@@ -38,11 +37,8 @@ class Proposer:
 
     def propose(self, brief: Brief) -> Proposal:
         """Raises Faulted if the model fails, or if its reply is cut off or malformed."""
-        materials = self._materials(brief)
-        question = small_question(materials) if self._model.small else full_question(materials)
-        if question is None:
-            return Proposal(())
-        proposal = ask(self._model, question)
+        propose = small_proposal if self._model.small else full_proposal
+        proposal = propose(self._model, self._materials(brief))
         return replace(proposal, edits=self._best(proposal.edits, brief))
 
     def _materials(self, brief: Brief) -> Materials:
