@@ -102,7 +102,7 @@ class _Local(_InProcess):
     def problem(self, engine: Engine) -> str:
         if find_spec("mistralrs") and find_spec("huggingface_hub"):
             return ""
-        return "Its runtime is not installed. In the project's folder, run: pip install '.[local]'"
+        return "It needs an extra, from caliper-opt's folder. Run: pip install '.[local]'"
 
     def connect(self, engine: Engine, stop: threading.Event) -> Model:
         from caliper_opt.models.local import LocalModel

@@ -3,6 +3,7 @@
 import difflib
 import shutil
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 from caliper_opt.agents.backends import BACKENDS
@@ -26,10 +27,10 @@ def parse_engine(text: str, default: Engine | None = None) -> Engine:
     return Engine(backend, model or BACKENDS[backend].default_model())
 
 
-def survey() -> list[tuple[Engine, str]]:
+def survey() -> Iterator[tuple[Engine, str]]:
     """Each backend with its default model, and why it is not ready; empty if it is."""
-    engines = [parse_engine(name) for name in BACKENDS if name != "cmd"]
-    return [(engine, BACKENDS[engine.backend].problem(engine)) for engine in engines]
+    for engine in (parse_engine(name) for name in BACKENDS if name != "cmd"):
+        yield engine, BACKENDS[engine.backend].problem(engine)
 
 
 def first_ready() -> Engine:

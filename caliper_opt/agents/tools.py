@@ -21,9 +21,7 @@ def _tool(name: str, description: str, *parameters: str) -> Tool:
 TOOLS = (
     _tool("read", "Read a text file.", "path"),
     _tool("write", "Create or replace a file, and the folders above it.", "path", "content"),
-    _tool(
-        "shell", "Run a bash command in the working folder. Each call is a new shell.", "command"
-    ),
+    _tool("shell", "Run a bash command. Whatever it starts ends with it.", "command"),
 )
 
 

@@ -21,7 +21,7 @@ from caliper_opt.records.trials import Episode, Step
 from caliper_opt.sandbox.base import Box
 from caliper_opt.skill.frontmatter import body
 
-_NOT_OFFERED = re.compile(r"^(disable-model-invocation: *true|user-invocable: *false)", re.M)
+_NOT_OFFERED = re.compile(r"^disable-model-invocation: *true", re.M)
 
 
 class CliAgent:
@@ -48,8 +48,8 @@ class CliAgent:
         skills, job = all_skills(assignment), self._job(assignment)
         install(box, f"{box.home}/{self._cli.folder}/skills", [*self._own_skills(job), *skills])
         stream = run_job(self._cli, job, box)
-        for skill in skills if stream.listed is not None else ():
-            if skill.name not in (stream.listed or ()) and not _NOT_OFFERED.search(skill.text):
+        for skill in skills:
+            if skill.name not in stream.listed and not _NOT_OFFERED.search(skill.text):
                 raise Faulted(self._unloaded(skill), stream.usage)
         forced = _invoked(assignment.task.prompt, skills)
         loaded = [*([forced.name] if forced else []), *stream.loaded]
@@ -87,7 +87,8 @@ class CliAgent:
     def _unloaded(self, skill: Skill) -> Fault:
         message = (
             f"{self._engine.backend} does not load the skill {skill.name}. Give its frontmatter a "
-            "`name` and a `description`, and put quotes around any value that holds a colon."
+            "`name` and a `description`, put quotes around any value that holds a colon, and "
+            "save it without a byte-order mark."
         )
         return Fault("task", message)
 

@@ -50,6 +50,7 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     reveal: list[Path] = field(default_factory=list)
     wrapper: tuple[str, ...] = ()  # a command that starts the CLI
+    mcp_check: tuple[str, ...] = ()  # arguments to run first, if it would go on without a server
 
 
 class Cli(ABC):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from caliper_opt.agents.clis.mcp import server_failed
 from caliper_opt.agents.clis.stream import Stream, text_of
 from caliper_opt.errors import Faulted
 from caliper_opt.models.faults import provider_error, seconds_until
@@ -46,8 +47,7 @@ class ClaudeCodeStream(Stream):
         self.model = event["model"]
         for server in event["mcp_servers"]:
             if server["name"] in self._servers and server["status"] in ("failed", "needs-auth"):
-                message = f"The MCP server {server['name']} did not start: {server['status']}."
-                self.error = Faulted(Fault("task", message))
+                self.error = server_failed(f"{server['name']} ({server['status']})")
 
     def _partial(self, part: Any) -> None:
         match part:

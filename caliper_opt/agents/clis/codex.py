@@ -115,7 +115,7 @@ class Codex(Cli):
         own = without(self._settings(), left_out) if job.customized else {}
         provider = without(self._provider(), ("env_key", "experimental_bearer_token", "auth"))
         url = os.environ.get("OPENAI_BASE_URL") or self._settings().get("openai_base_url")
-        provider = provider or {"name": "OpenAI", **({"base_url": url} if url else {})}
+        provider = provider or ({"name": "gateway", "base_url": url} if url else {"name": "OpenAI"})
         provider |= {"requires_openai_auth": True} if login.stored else {"env_key": _KEY}
         provider |= {"request_max_retries": 0, "stream_max_retries": 0}
         provider |= {"stream_idle_timeout_ms": job.silence_ms}

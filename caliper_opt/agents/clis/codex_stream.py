@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from caliper_opt.agents.clis.mcp import server_failed
 from caliper_opt.agents.clis.stream import Stream, text_of
 from caliper_opt.errors import Faulted
 from caliper_opt.models.faults import provider_error, seconds_until
@@ -62,6 +63,12 @@ class CodexStream(Stream):
         for line in logs.stdout.split("\n"):
             self.feed(line.encode())
         super().settle(stderr + logs.stderr)
+        dropped = re.findall(
+            r"failed to load skill \S*/\.codex/skills/(.+?)/SKILL\.md", self.stderr
+        )
+        self.listed = [name for name in self.skills if name not in dropped]
+        if failed := re.search(r"required MCP servers failed to initialize: (.*)", self.stderr):
+            self.error = server_failed(failed[1])
 
     def _tool(self, item: Mapping[str, Any], done: bool) -> None:
         if item["id"] not in self.running:

@@ -10,8 +10,10 @@ from typing import Any
 
 from caliper_opt.agents.clis.base import not_ready
 from caliper_opt.agents.launching import needed_paths
+from caliper_opt.errors import Faulted
+from caliper_opt.records.engines import Fault
 from caliper_opt.records.tasks import McpServer
-from caliper_opt.redaction import register_secret
+from caliper_opt.redaction import clip, register_secret
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -47,6 +49,10 @@ def server_paths(servers: Iterable[McpServer], search_path: str) -> list[Path]:
             paths += needed_paths(Path(program), search_path)
         paths += [Path(arg) for arg in server.args if arg[:1] == "/" and Path(arg).is_file()]
     return paths
+
+
+def server_failed(reason: str) -> Faulted:
+    return Faulted(Fault("task", f"An MCP server did not start: {clip(reason.strip(), 400)}"))
 
 
 def _value(match: re.Match[str]) -> str:

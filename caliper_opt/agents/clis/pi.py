@@ -81,7 +81,7 @@ class Pi(Cli):
         )
         for name, content in self._files(job, login).items():
             put(box, f"{folder}/{name}", json.dumps(content))
-        return Launch(arguments)
+        return Launch(arguments, mcp_check=("mcp", "list") if job.mcp else ())
 
     def stream(self, job: Job, box: Box) -> PiStream:
         return PiStream(job.engine, job.skills)

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from caliper_opt.agents.clis.base import Cli, Job, Login
-from caliper_opt.agents.clis.mcp import server_paths
+from caliper_opt.agents.clis.mcp import server_failed, server_paths
 from caliper_opt.agents.clis.stream import Stream
 from caliper_opt.agents.common import encode, timed_out
 from caliper_opt.agents.launching import ask_once, needed_paths, passed_variables
@@ -45,6 +45,11 @@ def run_job(cli: Cli, job: Job, box: Box) -> Stream:
     program, launch = cli.executable(), cli.prepare(job, login, box)
     version = _version(program, box)
     paths = [*needed_paths(program, box.path), *launch.reveal, *server_paths(job.mcp, box.path)]
+    env = {**passed_variables(), **launch.env, **login.env}
+    if launch.mcp_check:
+        check = box.run(Command([str(program), *launch.mcp_check], 120, env=env, reveal=paths))
+        if check.code != 0:
+            raise server_failed(check.stdout + check.stderr)
     stream = cli.stream(job, box)
     watch = _Watch(stream, job.timeout)
     done = box.run(
@@ -52,7 +57,7 @@ def run_job(cli: Cli, job: Job, box: Box) -> Stream:
             [*launch.wrapper, str(program), *launch.arguments],
             2 * job.timeout,
             encode(job.prompt),
-            {**passed_variables(), **launch.env, **login.env},
+            env,
             paths,
             on_line=stream.feed,
             should_end=watch.has_waited_enough,

@@ -22,7 +22,7 @@ class Stream(ABC):
         self.steps: list[Step] = []
         self.answer = self.model = self.version = self.stderr = ""
         self.usage = Usage()
-        self.listed: Sequence[str] | None = None  # the skills that it found, if it says
+        self.listed = skills  # those that the CLI accepts
         self.loaded: list[str] = []
         self.finished = self.cut_off = False
         self.failure = ""  # the agent's own
