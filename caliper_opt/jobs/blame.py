@@ -129,11 +129,11 @@ class _Past:
         """The authors of new lines. Blank lines and fences go only with a line that has words."""
         authors: list[Author | None] = [None] * len(block)
         wordy = [any(character.isalnum() for character in line) for line in block]
-        for run_id, moment, version_id in self._offers:
+        for run_id, _, version_id in (offer for offer in self._offers if offer[1] <= seen):
             unclaimed = [i for i, author in enumerate(authors) if author is None]
             if not any(wordy[index] for index in unclaimed):
                 break
-            written = self._written(run_id, version_id) if moment <= seen else {}
+            written = self._written(run_id, version_id)
             claims = {i: written[path, block[i]] for i in unclaimed if (path, block[i]) in written}
             proven = {edit for index, edits in claims.items() if wordy[index] for edit in edits}
             for index, edits in claims.items():

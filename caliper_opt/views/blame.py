@@ -8,7 +8,7 @@ from rich.text import Text
 from caliper_opt.jobs.blame import Blame, Evidence, Line
 from caliper_opt.views import edits, numbers, terminal, wording
 from caliper_opt.views.documents import Document
-from caliper_opt.views.terminal import heading, indented, plain, styled
+from caliper_opt.views.terminal import plain, styled
 
 
 def print_blame(blame: Blame) -> None:
@@ -18,17 +18,11 @@ def print_blame(blame: Blame) -> None:
         place = blame.skill_path.parent / path if index else blame.skill_path
         out.print(styled("\n" * bool(index) + wording.near(place), "bold"))
         out.print(Text("\n").join(_annotated(lines, labels, out.width)), soft_wrap=True)
-    for evidence in blame.evidence:
-        edit = evidence.edit
-        facts = [
-            ("Reason", edit.why or "none was given"),
-            ("Search", edits.estimate_phrase(edit)),
-            ("Confirmed", edits.confirmation_phrase(evidence.confirmation)),
-        ]
-        out.print(heading(f"Edit {edit.id}, in version {numbers.short(evidence.version)}"))
-        out.print(indented(terminal.labelled(facts)))
     if blame.evidence:
-        out.print(styled(f"\n{edits.SEARCH_CAVEAT}", "dim"))
+        notes = "\n".join(line for each in blame.evidence for line in _explained(each, out.width))
+        out.print(
+            styled(notes), styled(f"\n{edits.SEARCH_CAVEAT}", "dim"), sep="\n", soft_wrap=True
+        )
 
 
 def blame_json(blame: Blame) -> Document:
@@ -54,6 +48,21 @@ def blame_json(blame: Blame) -> Document:
             for evidence in blame.evidence
         ],
     }
+
+
+def _explained(evidence: Evidence, width: int) -> Iterator[str]:
+    """Plain lines, since a rich table for each of hundreds of edits takes seconds."""
+    edit = evidence.edit
+    yield f"\nEdit {edit.id}, in version {numbers.short(evidence.version)}"
+    for label, text in (
+        ("Reason", edit.why),
+        ("Search", edits.estimate_phrase(edit)),
+        ("Confirmed", edits.confirmation_phrase(evidence.confirmation)),
+    ):
+        margin = f"  {label:<{terminal.LABEL_WIDTH}}  "
+        yield from textwrap.wrap(
+            plain(text), width, initial_indent=margin, subsequent_indent=" " * len(margin)
+        )
 
 
 def _label(evidence: Evidence) -> tuple[str, str]:

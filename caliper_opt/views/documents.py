@@ -1,6 +1,7 @@
 """The documents that `--json` prints."""
 
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -14,7 +15,7 @@ Document = dict[str, Any]
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
 def run_json(run: Run) -> Document:

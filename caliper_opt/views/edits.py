@@ -31,7 +31,7 @@ def gist(edit: EditSummary) -> str:
 def brief_estimate(edit: EditSummary) -> str:
     if edit.estimate is None:
         return ""
-    shared = f" for {edit.together}" * (edit.together > 1)
+    shared = " jointly" * (edit.together > 1)
     return f"est. {numbers.short_effect(edit.estimate, edit.interval)}{shared}"
 
 

@@ -61,7 +61,7 @@ def _graph(history: History, stories: Sequence[RunStory], width: int) -> Iterato
     tip = None
     for story in stories:
         original = story.run.original
-        if original and original != tip:
+        if original and tip not in (original, story.best):
             origin = "from an earlier run" if original in history.made else "yours"
             yield _node(original, origin, history.applied)
         tip = original

@@ -27,7 +27,7 @@ def summary(run: Run, ending: Ending, records: Iterable[Record] = (), failed_gat
     else:
         blocks += _measurement(ending.result)
         blocks.append(f"Cost: {_prose(wording.spend_phrase(ending.spend))}")
-    agents = ", ".join(_code(str(agent)) for agent in run.settings.agents)
+    agents = ", ".join(_code(wording.engine_name(agent)) for agent in run.settings.agents)
     return "\n\n".join([*blocks, f"Run {_code(run.id)} on {agents}."]) + "\n"
 
 

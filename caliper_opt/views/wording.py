@@ -12,7 +12,6 @@ from caliper_opt.records.evidence import (
     Plan,
     Score,
     Tally,
-    Transfer,
 )
 from caliper_opt.records.proposals import VettedProposal
 from caliper_opt.records.runs import Ending, Note, Record, Run, Spend
@@ -20,17 +19,11 @@ from caliper_opt.records.skills import Skill, Version
 from caliper_opt.records.trials import Episode, Trial, TrialResult
 from caliper_opt.views import numbers
 
-_TRANSFER: dict[Transfer, str] = {
-    "shown": "transfer to unseen tasks is shown",
-    "unclear": "transfer to unseen tasks is unclear",
-    "worse": "transfer to unseen tasks is worse",
-    "untested": "transfer to unseen tasks is untested",
-}
 CHARACTERS_PER_TOKEN = 4
 
 
 def verdict_sentence(conclusion: Conclusion) -> str:
-    return f"{_claim(conclusion)}; {_TRANSFER[conclusion.transfer]}."
+    return f"{_claim(conclusion)}; transfer to new tasks is {conclusion.transfer}."
 
 
 def _claim(conclusion: Conclusion) -> str:
@@ -45,7 +38,7 @@ def _claim(conclusion: Conclusion) -> str:
         return f"{word}: no edit was kept"
     if interval is None:
         return f"{word}: the best version has no result from fresh trials"
-    return f"{word}: the change on this suite is {numbers.points_range(interval)} points"
+    return f"{word}: {numbers.points_range(interval)} points on this suite"
 
 
 def has_candidate(conclusion: Conclusion) -> bool:
@@ -60,7 +53,9 @@ def conclusion_facts(conclusion: Conclusion, ending: Ending) -> list[tuple[str, 
         facts.append(("Gain", f"{gain}, from {numbers.count(trials, 'fresh trial')}"))
     if conclusion.transfer_gain is not None:
         gain = numbers.short_effect(conclusion.transfer_gain, conclusion.transfer_interval)
-        facts.append(("Transfer", f"{conclusion.transfer}: {gain} points on unseen tasks"))
+        facts.append(
+            ("Transfer", f"{conclusion.transfer}: {gain} points on tasks kept from the search")
+        )
     if conclusion.goal == "shorter" and has_candidate(conclusion):
         facts.append(("Size", _size_change(conclusion)))
     if conclusion.quoted:
@@ -231,18 +226,18 @@ def gist(text: str, width: int = 300) -> str:
 def run_facts(run: Run) -> list[tuple[str, str]]:
     settings = run.settings
     engines = [
-        ("Agent", ", ".join(map(_engine, settings.agents))),
-        ("Judge", _engine(settings.judge)),
+        ("Agent", ", ".join(map(engine_name, settings.agents))),
+        ("Judge", engine_name(settings.judge)),
     ]
     return [
         ("Skill", near(run.skill_path) if run.skill_path else run.skill_name),
         ("Suite", near(run.suite_path) if run.suite_path else ""),
         *engines,
-        ("Proposer", _engine(settings.proposer) if run.kind == "improve" else ""),
+        ("Proposer", engine_name(settings.proposer) if run.kind == "improve" else ""),
     ]
 
 
-def _engine(engine: Engine) -> str:
+def engine_name(engine: Engine) -> str:
     return f"cmd:{near(engine.model)}" if engine.backend == "cmd" else str(engine)
 
 

@@ -39,7 +39,7 @@ def test_the_conclusion_says_all_that_is_needed_to_take_it(work, capsys):
     print_conclusion(run, ending, work.store.records(run.id), Path("my runs"))
     shown = one_line(capsys.readouterr().out)
     for expected in (
-        "Improved: at least +9 points on this suite; transfer to unseen tasks is untested.",
+        "Improved: at least +9 points on this suite; transfer to new tasks is untested.",
         "+ Write it as YYYY-MM-DD.",
         "Gain +20 points (90% interval +9 to +31), from 18 fresh trials",
         "order 3/3 2/3 fell iso 0/3 3/3 rose",
@@ -57,7 +57,7 @@ def test_an_unconfirmed_result_offers_a_test_and_not_apply(work, capsys):
     ending = with_result(recording, verdict="unconfirmed", interval=(-0.02, 0.4), more_trials=240)
     print_conclusion(recording.run, ending, ())
     shown = one_line(capsys.readouterr().out)
-    assert "Unconfirmed: the change on this suite is -2 to +40 points" in shown
+    assert "Unconfirmed: -2 to +40 points on this suite" in shown
     assert f"confirm {recording.best.skill.id[:8]} --max-trials 240" in shown
     assert "apply" not in shown
 

@@ -60,7 +60,7 @@ def _gain_chart(result: Conclusion | Measurement | None, bar_to_clear: float) ->
     if isinstance(result, Conclusion):
         rows = [
             ("this suite", result.gain, result.interval),
-            ("unseen tasks", result.transfer_gain, result.transfer_interval),
+            ("new tasks", result.transfer_gain, result.transfer_interval),
         ]
     else:
         last = result.differences[-1:] if result else ()
