@@ -1,0 +1,47 @@
+"""Trying a suite's checks on made-up or stored work, with no agent."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from caliper_opt.harness.preflight import prepare
+from caliper_opt.harness.requests import task_request
+from caliper_opt.harness.trial import grade_episode
+from caliper_opt.records.runs import Settings, Snapshot
+from caliper_opt.records.skills import File
+from caliper_opt.records.tasks import Task
+from caliper_opt.records.trials import Episode, Isolation, TrialRequest, TrialResult
+from caliper_opt.sandbox.boxes import sandbox_kind
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Bench:
+    snapshot: Snapshot
+    settings: Settings
+    isolation: Isolation
+    stop: threading.Event
+
+    @property
+    def has_sandbox(self) -> bool:
+        return sandbox_kind(self.isolation) != "none"
+
+    def prepared(self, tasks: Sequence[Task]) -> "Bench":
+        """A bench for these tasks, with the paths that they name worked out."""
+        snapshot = replace(self.snapshot, suite=replace(self.snapshot.suite, tasks=tuple(tasks)))
+        return replace(self, snapshot=prepare(snapshot, self.settings, self.isolation))
+
+    def request(self, task: Task) -> TrialRequest:
+        return task_request(self.snapshot, self.settings, self.isolation, task, self.snapshot.skill)
+
+    def grade_free(self, task: Task, episode: Episode, written: Sequence[File] = ()) -> TrialResult:
+        """By every check but the judge."""
+        return grade_episode(self.request(replace(task, expect=())), episode, written, self.stop)
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """At most so many, taken at even steps."""
+    size = min(most, len(items))
+    return [items[index * len(items) // size] for index in range(size)]
