@@ -41,20 +41,20 @@ def improve(
 ) -> None:
     """Search for a better skill, and confirm it on fresh trials."""
     from caliper_opt.cli.endings import Reporter
-    from caliper_opt.cli.running import at_a_terminal, run_stored, show_dry_run
+    from caliper_opt.cli.running import at_a_terminal, find_subject, run_stored, show_dry_run
     from caliper_opt.harness.attempts import new_id
     from caliper_opt.jobs.choices import choose
     from caliper_opt.jobs.improving import draft_improve
     from caliper_opt.jobs.launching import store_launch
     from caliper_opt.store.store import Store
-    from caliper_opt.suite.finding import resolve
 
     choices, several = choose(**flags), len(targets) > 1
     reporter = Reporter(as_json, markdown_file=markdown, several=several)
     batch, launches, runs = new_id() if several else "", {}, []
     for target in targets:
         with reporter.apart(target):
-            launch = draft_improve(resolve(target, spec, skill), choices)
+            may_ask = not (several or yes or dry_run)
+            launch = draft_improve(find_subject(target, spec, skill, choices, may_ask), choices)
             launches[target] = launch.with_settings(batch=batch, apply=apply)
     if dry_run:
         show_dry_run(list(launches.values()), choices.runs_dir, as_json)

@@ -15,10 +15,25 @@ from caliper_opt.jobs.progress import Progress
 from caliper_opt.jobs.signals import interrupt, on_stop_signals
 from caliper_opt.records.runs import Limits, Run
 from caliper_opt.store.store import Store
+from caliper_opt.suite.finding import NoSuite, Subject, resolve
 from caliper_opt.views import plan
 from caliper_opt.views.documents import print_json, run_json
 from caliper_opt.views.live import LiveWatcher
 from caliper_opt.views.terminal import plain
+
+
+def find_subject(
+    target: Path, spec: Path | None, skill: str | None, choices: Choices, may_ask: bool
+) -> Subject:
+    """For a skill with no suite, offer to draft one."""
+    try:
+        return resolve(target, spec, skill)
+    except NoSuite:
+        from caliper_opt.cli.drafting import offer_init
+
+        if not (may_ask and offer_init(target, choices)):
+            raise
+    return resolve(target, spec, skill)
 
 
 def run_launch(launch: Launch, choices: Choices, reporter: Reporter) -> None:
@@ -55,8 +70,9 @@ def show_dry_run(launches: Sequence[Launch], runs_dir: Path, as_json: bool) -> N
     for launch in (check(each, runs_dir) for each in launches):
         run, tasks = launch.run, launch.snapshot.suite.tasks
         outlook = Progress.of(run, first_share(run.settings.limits, len(launches))).outlook()
+        notes = [note.text for note in launch.notes]
         facts = {"run": None, "tasks": len(tasks), "limits": asdict(run.settings.limits)}
-        documents.append(run_json(run) | facts | {"plan": asdict(outlook)})
+        documents.append(run_json(run) | facts | {"plan": asdict(outlook), "notes": notes})
         if not as_json:
             print(plain(plan.dry_run(run, len(tasks), launch.notes, outlook)))
     if as_json:

@@ -41,6 +41,7 @@ def draft_confirm(store: Store, version_prefix: str | None, choices: Choices) ->
         if "workers" in choices.model_fields_set
         else source.settings.workers,
         batch="",
+        variants=False,
     )
     run = replace(source, id=new_id(), kind="confirm", started=time.time(), settings=settings)
     earlier = store.confirmations(snapshot.skill.id, candidate.skill.id)

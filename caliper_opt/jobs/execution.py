@@ -12,6 +12,7 @@ from caliper_opt.harness.threads import Threads
 from caliper_opt.jobs.launching import require_engines
 from caliper_opt.jobs.progress import Progress
 from caliper_opt.jobs.signals import on_stop_signals
+from caliper_opt.jobs.unseen import with_variants
 from caliper_opt.jobs.watching import Watcher
 from caliper_opt.jobs.work import HarnessWork
 from caliper_opt.jobs.workspace import isolated, sole_driver
@@ -48,6 +49,8 @@ def execute(store: Store, run: Run, watcher: Watcher, limits: Limits | None = No
             raise BadInput(f"Run {run.id} came from optimize(), whose functions are not stored.")
         require_engines(run, snapshot)
         with isolated(run, snapshot, store.runs_dir) as isolation:
+            limits = limits or run.settings.limits
+            snapshot = with_variants(store, run, limits, snapshot, isolation, watcher)
             return _drive(store, Progress.of(run, limits), snapshot, isolation, watcher)
 
 

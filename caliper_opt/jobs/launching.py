@@ -1,11 +1,13 @@
 """From the user's files to a stored run, with every free check made on the way."""
 
+import threading
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from caliper_opt.agents.engines import require_ready
+from caliper_opt.errors import CannotRun
 from caliper_opt.harness.attempts import new_id
 from caliper_opt.harness.preflight import prepare
 from caliper_opt.jobs.choices import Choices
@@ -13,9 +15,12 @@ from caliper_opt.jobs.settings import engines_used, settings_for
 from caliper_opt.jobs.workspace import isolated, sole_driver
 from caliper_opt.prompts import load_prompts
 from caliper_opt.records.evidence import Arm
-from caliper_opt.records.runs import Note, Run, RunKind, Snapshot
+from caliper_opt.records.runs import Note, Run, RunKind, Settings, Snapshot
+from caliper_opt.records.trials import Isolation
 from caliper_opt.store.store import Store
 from caliper_opt.suite.finding import Subject
+
+FINDINGS_TOLD = 5
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,23 @@ def check(launch: Launch, runs_dir: Path) -> Launch:
     warnings: list[str] = []
     with isolated(launch.run, launch.snapshot, runs_dir) as isolation:
         snapshot = prepare(launch.snapshot, launch.run.settings, isolation, warnings.append)
+        if launch.run.kind == "improve":
+            warnings += _weak_checks(snapshot, launch.run.settings, isolation)
     notes = (*launch.notes, *(Note(warning, "warning") for warning in warnings))
     return Launch(launch.run, snapshot, notes)
+
+
+def _weak_checks(snapshot: Snapshot, settings: Settings, isolation: Isolation) -> list[str]:
+    """A search finds whatever the checks fail to notice, so its user should hear of that first."""
+    from caliper_opt.authoring.free_checks import free_findings
+
+    findings = free_findings(snapshot, settings, isolation, threading.Event())
+    for finding in findings:
+        if finding.kind == "broken":
+            raise CannotRun(f"{snapshot.suite.path}, task {finding.task!r}: {finding.problem}")
+    told = [f"Task {each.task!r}: {each.problem}" for each in findings[:FINDINGS_TOLD]]
+    more = f"`caliper-opt audit` lists {len(findings) - len(told)} more weaknesses of the suite."
+    return [*told, more] if len(findings) > len(told) else told
 
 
 def store_launch(store: Store, launch: Launch) -> Run:

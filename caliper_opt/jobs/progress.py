@@ -39,8 +39,8 @@ class Progress:
         return cls(run, Budget(limits or run.settings.limits, DEFAULT_TRIALS if searches else None))
 
     @classmethod
-    def stored(cls, store: Store, run: Run) -> "Progress":
-        progress = cls.of(run)
+    def stored(cls, store: Store, run: Run, limits: Limits | None = None) -> "Progress":
+        progress = cls.of(run, limits)
         for record in store.records(run.id):
             progress.tell(record)
         return progress

@@ -38,6 +38,7 @@ def settings_for(
         sandbox=choices.sandbox,
         allow_accounts=choices.allow_accounts,
         cluster=choices.cluster,
+        variants=choices.variants and kind == "improve",
     )
     return replace(settings, limits=limits_for(kind, choices, engines_used(kind, settings, suite)))
 

@@ -15,5 +15,8 @@ class Watcher:
         """Open while trials run."""
         yield
 
+    def announce(self, text: str) -> None:
+        """Slow work that comes before the trials."""
+
     def tell(self, record: Record) -> None:
         """Each new record, once it is stored and counted in the progress."""

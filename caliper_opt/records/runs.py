@@ -44,6 +44,7 @@ class Settings:
     allow_accounts: bool = False
     cluster: str = ""
     batch: str = ""  # runs with the same one share `limits`
+    variants: bool = False  # draft them, if no task is held out
     apply: bool = False  # write a confirmed version to the skill
     min_pass_rate: float | None = None
     fail_on_regression: bool = False

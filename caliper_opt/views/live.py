@@ -33,12 +33,12 @@ class LiveWatcher(Watcher):
         self._progress = progress
         self._last_line = time.monotonic()
         self._plan_is_due = progress.run.kind == "improve" and not progress.budget.scored
-        self._say(plan.opening(progress.run, resumed=progress.budget.spend.trials > 0))
+        self.announce(plan.opening(progress.run, resumed=progress.budget.spend.trials > 0))
         for note in progress.notes:
             if note.kind != "stopped":
-                self._say(note.text)
+                self.announce(note.text)
         if self._plan_is_due and self._approve:
-            self._say("After a few trials it shows the plan, and asks. (--yes does not ask.)")
+            self.announce("After a few trials it shows the plan, and asks. (--yes does not ask.)")
         if sys.stdout.isatty() and sys.stderr.isatty():
             self._live = Live(self._display(), console=terminal.console(True), transient=True)
             self._live.start(refresh=True)
@@ -52,7 +52,7 @@ class LiveWatcher(Watcher):
 
     def tell(self, record: Record) -> None:
         if line := _event(record):
-            self._say(line)
+            self.announce(line)
         if self._plan_is_due and self._progress.budget.scored >= PRICING_TRIALS:
             self._plan_is_due = False
             self._show_plan()
@@ -61,10 +61,10 @@ class LiveWatcher(Watcher):
         elif (
             isinstance(record, Trial) and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES
         ):
-            self._say(plan.progress_line(self._progress))
+            self.announce(plan.progress_line(self._progress))
 
     def _show_plan(self) -> None:
-        self._say(plan.outlook_sentences(self._progress.outlook(), self._progress.run))
+        self.announce(plan.outlook_sentences(self._progress.outlook(), self._progress.run))
         if approve := self._approve:
             self._approve = None
             if self._live:
@@ -80,7 +80,7 @@ class LiveWatcher(Watcher):
         grid.add_row(bar, terminal.styled(plan.progress_line(progress)))
         return grid
 
-    def _say(self, text: str) -> None:
+    def announce(self, text: str) -> None:
         self._last_line = time.monotonic()
         with suppress(OSError):  # a closed terminal or pipe must not cost a trial
             if self._live:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import caliper_opt
-from tests.support.project import TASKS, helpful, obedient, one_line, rule, say
+from tests.support.project import BUSY, TASKS, helpful, obedient, one_line, rule, say
 
 PRICED = "--price 1,1 --max-cost"
 
@@ -69,8 +69,20 @@ def test_a_skill_that_passes_everything_ends_early(project):
 def test_a_broken_task_ends_it_at_the_start(project):
     project.add_skill("jobs", check={"assert": "assert answer", "setup": "exit 9"})
     result = project.json("improve skills/jobs", code=2)
-    assert result["verdict"] is None
     assert "cannot be scored" in result["error"]
+    assert not project.calls
+
+
+def test_a_task_that_only_ever_errs_ends_it_too(project):
+    project.agent = lambda call: BUSY if call.task == "echo" else obedient(call)
+    result = project.json("improve skills/jobs --max-trials 2000", code=2)
+    assert result["verdict"] is None
+    assert "'echo' cannot be scored" in result["error"]
+
+
+def test_weak_checks_are_pointed_out_before_the_search(project):
+    project.add_skill("jobs", ["alpha"], check={"assert": "assert 'wrong' not in answer"})
+    assert "does nothing passes" in project.run("improve skills/jobs --dry-run").stdout
 
 
 def test_a_proposer_that_keeps_failing_is_not_called_no_gain(project):

@@ -13,7 +13,7 @@ TASKS = {f"task-{number}": f"Do job {number}." for number in range(5)}
 
 
 class World:
-    """Each edit is a new line. Where `lift` is set, the second of them adds that to the pass rate."""
+    """Each edit is a new line. The second of them adds `lift` to the pass rate."""
 
     def __init__(self, seed, lift=0.0):
         self.dice, self.lift = random.Random(seed), lift

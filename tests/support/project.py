@@ -5,7 +5,6 @@ So a test decides each reply in Python and sees each call, while the programs ru
 """
 
 import json
-import os
 import re
 import shlex
 import socketserver
@@ -23,7 +22,8 @@ TASKS = ("alpha", "bravo", "charlie", "delta", "echo")
 SKILL = "---\nname: {name}\ndescription: Does the jobs. Use for any job.\n---\n\nDo the job.\n"
 PROGRAM = """#!/bin/bash
 exec 3<>/dev/tcp/127.0.0.1/{port}
-{{ printf '{role}\\0'; cat; printf '\\0'; cat "$CALIPER_SKILLS_DIR"/*/SKILL.md 2>&-; printf '\\0'; }} >&3
+{{ printf '{role}\\0'; cat; printf '\\0'; cat "$CALIPER_SKILLS_DIR"/*/SKILL.md 2>&-; }} >&3
+printf '\\0' >&3
 eval "$(cat <&3)"
 """
 BUSY = "exit 75"
@@ -141,7 +141,7 @@ class Project:
         """Trial folders, and processes that still carry one's tag."""
         processes = psutil.process_iter(["environ"])
         tags = [(p.info["environ"] or {}).get("CALIPER_PROCESS_TAG", "") for p in processes]
-        return os.listdir(self.tmp) + [tag for tag in tags if tag.startswith(str(self.tmp))]
+        return [*self.tmp.iterdir(), *(tag for tag in tags if tag.startswith(str(self.tmp)))]
 
     def answer(self, role, prompt, skill):
         with self._lock:
