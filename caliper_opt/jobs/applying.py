@@ -91,7 +91,7 @@ def _chosen(store: Store, run: Run, version_prefix: str | None) -> Version:
     state = f"ended {result.verdict}" if isinstance(result, Conclusion) else "has not finished"
     name = version.skill.id[:8]
     raise BadInput(
-        f"Run {run.id} {state}, so its best version is not confirmed. Test it with "
+        f"Run {run.id} {state}, and its best version is not confirmed. Test it with "
         f"`caliper-opt confirm {name}`, or take it as it is with `caliper-opt apply {name}`."
     )
 

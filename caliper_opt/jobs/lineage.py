@@ -75,11 +75,17 @@ def find_version(store: Store, prefix: str | None) -> tuple[Run, Version]:
     return run, queries.version_in(store, run.id, identity)
 
 
+def conclusions_on(store: Store, version_id: str) -> list[tuple[str, Conclusion]]:
+    """By run, the oldest first."""
+    results = ((run_id, ending.result) for run_id, ending in queries.tests_of(store, version_id))
+    return [(run_id, result) for run_id, result in results if isinstance(result, Conclusion)]
+
+
 def confirmation_of(store: Store, version_id: str) -> tuple[str, Conclusion] | None:
-    """The latest run that found the version `improved`, and its conclusion."""
-    for run_id, ending in reversed(queries.tests_of(store, version_id)):
-        if isinstance(ending.result, Conclusion) and ending.result.verdict == "improved":
-            return run_id, ending.result
+    """The latest run that found the version `improved`, unless a later one found no gain."""
+    for run_id, found in reversed(conclusions_on(store, version_id)):
+        if found.verdict != "unconfirmed":
+            return (run_id, found) if found.verdict == "improved" else None
     return None
 
 

@@ -112,13 +112,12 @@ def full_run_story(store: Store, run: Run) -> RunStory:
 
 def version_story(store: Store, version_id: str) -> VersionStory:
     run, version = lineage.find_version(store, version_id)
-    results = ((run_id, ending.result) for run_id, ending in queries.tests_of(store, version_id))
     return VersionStory(
         run,
         version,
         original=store.skill(run.original or version_id),
         edits=queries.edits_by_id(store, version.edits),
-        tests=[(run_id, result) for run_id, result in results if isinstance(result, Conclusion)],
+        tests=lineage.conclusions_on(store, version_id),
         confirmation=lineage.confirmation_of(store, version_id),
         tallies=queries.tallies_of(store, run.id, version_id),
     )

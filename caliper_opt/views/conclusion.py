@@ -8,7 +8,7 @@ from rich.table import Table
 from caliper_opt.records.evidence import Conclusion, PairedCounts
 from caliper_opt.records.runs import Ending, Record, Run
 from caliper_opt.skill.diffs import unified_diff
-from caliper_opt.views import numbers, terminal, wording
+from caliper_opt.views import numbers, tallies, terminal, wording
 from caliper_opt.views.terminal import heading, indented, styled
 
 MAX_TASKS = 20
@@ -31,7 +31,7 @@ def print_conclusion(
         out.print(heading(f"{run.skill_name}: {versions}"))
         out.print(terminal.diff_view(unified_diff(original, best)))
     if conclusion.counts:
-        out.print(heading(f"Tasks, on fresh trials: {wording.movement_phrase(conclusion.counts)}"))
+        out.print(heading(f"Tasks, on fresh trials: {tallies.movement_phrase(conclusion.counts)}"))
         print_paired(conclusion.counts, ("before", "after"), remarks.roles)
     if remarks.warnings:
         out.print(heading("Look at these"))
@@ -48,8 +48,8 @@ def print_paired(
     counts: Sequence[PairedCounts], sides: tuple[str, str], roles: Mapping[str, str]
 ) -> None:
     """A long list is cut short, but never so as to hide a task that fell."""
-    ordered = wording.falls_first(counts)
-    fell = sum(wording.movement(pair) == "fell" for pair in counts)
+    ordered = tallies.falls_first(counts)
+    fell = sum(tallies.movement(pair) == "fell" for pair in counts)
     shown = ordered[: max(MAX_TASKS, fell)]
     out = terminal.console()
     out.print(indented(_paired_table(shown, sides, roles)))
@@ -65,8 +65,8 @@ def _paired_table(
             pair.task,
             numbers.passes(pair.before),
             numbers.passes(pair.after),
-            terminal.toned(wording.movement(pair)),
-            styled(wording.task_remark(pair, roles), "dim"),
+            terminal.toned(tallies.movement(pair)),
+            styled(tallies.task_remark(pair, roles), "dim"),
         )
         for pair in counts
     )

@@ -16,8 +16,13 @@ SEARCH_CAVEAT = "est. is the search's own estimate, in points. It is unconfirmed
 _FATES = ("kept", "dropped", "undecided", "refused")
 
 
-def kept_first(edits: Iterable[EditSummary]) -> list[EditSummary]:
-    return sorted(edits, key=lambda edit: _FATES.index(edit.fate))
+def abridged(
+    edits: Iterable[EditSummary], most_not_kept: int
+) -> tuple[list[EditSummary], list[EditSummary]]:
+    """Those to show, which include all that were kept, and the rest."""
+    ordered = sorted(edits, key=lambda edit: _FATES.index(edit.fate))
+    cut = sum(edit.fate == "kept" for edit in ordered) + most_not_kept
+    return ordered[:cut], ordered[cut:]
 
 
 def gist(edit: EditSummary) -> str:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from caliper_opt.jobs.stories import History, RunStory
 from caliper_opt.records.evidence import Measurement
-from caliper_opt.views import edits, numbers, terminal, wording
+from caliper_opt.views import edits, numbers, tallies, terminal, wording
 from caliper_opt.views.documents import Document, ending_json, run_json
 from caliper_opt.views.terminal import styled
 
@@ -95,22 +95,17 @@ def _run_lines(story: RunStory, width: int) -> Iterator[Text]:
     header.truncate(width, overflow="ellipsis")
     yield header
     yield from (styled("  ") + line for line in _outcome(story).wrap(terminal.console(), width - 2))
-    ordered = edits.kept_first(story.edits)
-    shown = ordered[: sum(edit.fate == "kept" for edit in ordered) + MAX_NOT_KEPT]
+    shown, rest = edits.abridged(story.edits, MAX_NOT_KEPT)
     yield from (styled("  ") + line for line in edits.edit_lines(shown, width - 2))
-    if rest := ordered[len(shown) :]:
+    if rest:
         yield styled(f"  and {edits.fates_phrase(rest)}; `show {run.id}` lists them", "dim")
 
 
 def _outcome(story: RunStory) -> Text:
-    result = story.ending and story.ending.result
-    if result is None:
-        return terminal.toned("unfinished") + styled(
-            ": running, or waiting for `resume`", "default"
-        )
+    if story.ending is None:
+        return styled("Unfinished: it is running, or waiting for `resume`.", "yellow")
+    result = story.ending.result
     if isinstance(result, Measurement):
-        differences = map(wording.difference_sentence, result.differences)
-        return styled(
-            "\n".join([f"Pass rate {wording.rate_phrase(result.scores[-1])}.", *differences])
-        )
+        rate = f"Pass rate {tallies.rate_phrase(result.scores[-1])}."
+        return styled("\n".join([rate, *map(tallies.difference_sentence, result.differences)]))
     return styled(wording.verdict_sentence(result), terminal.TONES.get(result.verdict, ""))

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from caliper_opt.records.evidence import Conclusion, Measurement, Tally
 from caliper_opt.records.runs import Ending, Record, Run
-from caliper_opt.views import numbers, wording
+from caliper_opt.views import numbers, tallies, trials
 from caliper_opt.views.terminal import plain
 
 
@@ -16,10 +16,10 @@ def junit(run: Run, ending: Ending, records: Iterable[Record] = (), failed_gate:
     name = plain(run.skill_name or Path(run.suite_path).name)
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=name, time=f"{ending.spend.seconds:.3f}")
-    arm, tallies = _under_test(ending.result)
-    misses = wording.last_misses(records, arm)
-    failing = _failing_tasks(run, ending.result, tallies)
-    for task, tally in tallies.items():
+    arm, by_task = _under_test(ending.result)
+    misses = trials.last_misses(records, arm)
+    failing = _failing_tasks(run, ending.result, by_task)
+    for task, tally in by_task.items():
         case = SubElement(suite, "testcase", classname=name, name=plain(task))
         feedback = plain(misses[task].feedback) if task in misses else None
         if not tally.scored:
@@ -43,7 +43,7 @@ def _under_test(result: Conclusion | Measurement) -> tuple[int, dict[str, Tally]
 
 
 def _failing_tasks(
-    run: Run, result: Conclusion | Measurement, tallies: dict[str, Tally]
+    run: Run, result: Conclusion | Measurement, by_task: dict[str, Tally]
 ) -> set[str]:
     """In a comparison, those that fell by more than chance. Elsewhere, any that failed a trial."""
     if run.kind == "compare" and isinstance(result, Measurement):
@@ -51,6 +51,6 @@ def _failing_tasks(
             pair.task
             for difference in result.differences
             for pair in difference.counts
-            if pair.task in difference.changed and wording.movement(pair) == "fell"
+            if pair.task in difference.changed and tallies.movement(pair) == "fell"
         }
-    return {task for task, tally in tallies.items() if tally.failed}
+    return {task for task, tally in by_task.items() if tally.failed}

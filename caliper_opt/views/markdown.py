@@ -8,7 +8,7 @@ from pathlib import Path
 from caliper_opt.records.evidence import Conclusion, Measurement
 from caliper_opt.records.runs import Ending, Record, Run
 from caliper_opt.skill.diffs import unified_diff
-from caliper_opt.views import numbers, wording
+from caliper_opt.views import numbers, tallies, wording
 from caliper_opt.views.terminal import plain
 
 # GitHub refuses a pull request whose body is over 65,536 characters.
@@ -49,11 +49,11 @@ def _conclusion(conclusion: Conclusion, ending: Ending, remarks: wording.Remarks
                 _code(pair.task),
                 numbers.passes(pair.before),
                 numbers.passes(pair.after),
-                f"{wording.movement(pair)} {wording.task_remark(pair, remarks.roles)}".strip(),
+                f"{tallies.movement(pair)} {tallies.task_remark(pair, remarks.roles)}".strip(),
             ]
-            for pair in wording.falls_first(conclusion.counts)
+            for pair in tallies.falls_first(conclusion.counts)
         ]
-        blocks.append(f"### Tasks, on fresh trials: {wording.movement_phrase(conclusion.counts)}")
+        blocks.append(f"### Tasks, on fresh trials: {tallies.movement_phrase(conclusion.counts)}")
         blocks.append(_table(["Task", "Before", "After", ""], rows))
     return blocks
 
@@ -61,13 +61,13 @@ def _conclusion(conclusion: Conclusion, ending: Ending, remarks: wording.Remarks
 def _measurement(measurement: Measurement) -> list[str]:
     scores = measurement.scores
     labels = [_code(score.label) for score in scores]
-    blocks = [f"**Pass rate: {wording.rate_phrase(scores[-1])}.**"]
+    blocks = [f"**Pass rate: {tallies.rate_phrase(scores[-1])}.**"]
     for difference in measurement.differences:
         quoted = replace(difference, before=_code(difference.before), after=_code(difference.after))
-        blocks.append(wording.difference_sentence(quoted))
-        blocks.append(_prose(wording.changed_sentence(difference)))
-    tasks = [[_code(task), *cells] for task, *cells in wording.score_rows(scores)]
-    rates = [[_prose(cell) for cell in row] for row in wording.rate_rows(scores)]
+        blocks.append(tallies.difference_sentence(quoted))
+        blocks.append(_prose(tallies.changed_sentence(difference)))
+    tasks = [[_code(task), *cells] for task, *cells in tallies.score_rows(scores)]
+    rates = [[_prose(cell) for cell in row] for row in tallies.rate_rows(scores)]
     return [*blocks, _table(["", *labels], rates), _table(["Task", *labels], tasks)]
 
 

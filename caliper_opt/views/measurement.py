@@ -8,7 +8,7 @@ from rich.table import Table
 from caliper_opt.records.evidence import Measurement
 from caliper_opt.records.runs import Ending, Record, Run
 from caliper_opt.records.trials import Trial
-from caliper_opt.views import terminal, wording
+from caliper_opt.views import tallies, terminal, trials, wording
 from caliper_opt.views.terminal import heading, indented, styled
 
 MAX_MISSES = 5
@@ -21,14 +21,14 @@ def print_measurement(
     measurement = ending.result
     assert isinstance(measurement, Measurement)
     out = terminal.console()
-    misses = list(wording.last_misses(records, len(measurement.scores) - 1).values())
+    misses = list(trials.last_misses(records, len(measurement.scores) - 1).values())
     _print_misses(misses)
     out.print(heading(f"{run.skill_name or Path(run.suite_path).name}, run {run.id}"))
     out.print(_scores(measurement))
     out.print()
     for difference in measurement.differences:
-        out.print(styled(wording.difference_sentence(difference), "bold"))
-        out.print(styled(wording.changed_sentence(difference)))
+        out.print(styled(tallies.difference_sentence(difference), "bold"))
+        out.print(styled(tallies.changed_sentence(difference)))
     out.print(terminal.labelled([("Cost", wording.spend_phrase(ending.spend))]))
     if misses:
         terminal.print_commands([("A failure", wording.command(f"show {misses[0].id}", runs_dir))])
@@ -37,9 +37,9 @@ def print_measurement(
 def _scores(measurement: Measurement) -> Table:
     scores = measurement.scores
     headers = ["task", *(score.label for score in scores)]
-    grid = terminal.table(headers, wording.score_rows(scores), numbers=len(scores))
+    grid = terminal.table(headers, tallies.score_rows(scores), numbers=len(scores))
     grid.add_row()
-    for index, row in enumerate(wording.rate_rows(scores)):
+    for index, row in enumerate(tallies.rate_rows(scores)):
         grid.add_row(*(styled(cell, "" if index else "bold") for cell in row))
     return grid
 

@@ -10,7 +10,7 @@ from caliper_opt.records.evidence import Decision
 from caliper_opt.records.runs import Note
 from caliper_opt.skill.diffs import unified_diff
 from caliper_opt.store.queries import EditSummary
-from caliper_opt.views import edits, numbers, terminal, wording
+from caliper_opt.views import edits, numbers, terminal, trials, wording
 from caliper_opt.views.conclusion import print_conclusion, print_paired
 from caliper_opt.views.measurement import print_measurement
 from caliper_opt.views.terminal import heading, indented, styled, toned
@@ -61,12 +61,11 @@ def _print_edits(summaries: Sequence[EditSummary]) -> None:
     if not summaries:
         return
     out = terminal.console()
-    ordered = edits.kept_first(summaries)
-    shown = ordered[: sum(edit.fate == "kept" for edit in ordered) + MAX_NOT_KEPT]
-    out.print(heading(f"Edits: {edits.fates_phrase(ordered)}"))
+    shown, rest = edits.abridged(summaries, MAX_NOT_KEPT)
+    out.print(heading(f"Edits: {edits.fates_phrase(summaries)}"))
     out.print(indented(Text("\n").join(edits.edit_lines(shown, out.width - 2))))
-    if len(shown) < len(ordered):
-        out.print(indented(f"and {len(ordered) - len(shown)} more; --json has them all", "dim"))
+    if rest:
+        out.print(indented(f"and {len(rest)} more; --json has them all", "dim"))
     out.print(indented(edits.SEARCH_CAVEAT, "dim"))
 
 
@@ -127,16 +126,16 @@ def _print_trial(story: TrialStory) -> None:
         ("Model", f"{episode.model} {episode.cli_version}".strip()),
         ("Loaded", loaded),
         ("Wrote", ", ".join(file.path for file in result.written)),
-        ("Cost", wording.usage_phrase(result.usage, trial.seconds)),
+        ("Cost", trials.usage_phrase(result.usage, trial.seconds)),
     ]
     _print_title(f"Trial {trial.id}", trial.status, facts)
     out = terminal.console()
-    for speaker, text in wording.transcript(story.prompt, episode):
+    for speaker, text in trials.transcript(story.prompt, episode):
         # Not indented, since laying out a long transcript takes rich many seconds.
         out.print(heading(speaker))
         out.file.write(terminal.plain(text).rstrip() + "\n")
     if result.checks:
-        rows = [(toned(word), kind, text) for word, kind, text in wording.check_rows(result)]
+        rows = [(toned(word), kind, text) for word, kind, text in trials.check_rows(result)]
         out.print(heading("Checks"), indented(terminal.table(("", "", ""), rows, fixed=2)))
     if result.fault or not result.checks:
         _print_section("Error, not scored" if result.fault else "Feedback", result.feedback)

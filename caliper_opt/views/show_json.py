@@ -66,6 +66,6 @@ def _decision(decision: Decision) -> Document:
 
 def _trial(story: TrialStory) -> Document:
     result = asdict(story.result)
-    episode = result.pop("episode")
+    episode: Document = result.pop("episode")
     result["written"] = [{"path": f.path, "digest": f.digest} for f in story.result.written]
     return episode | asdict(story.trial) | result | {"run": story.run, "prompt": story.prompt}

@@ -1,22 +1,17 @@
 """What a result says, in the same words for the terminal, Markdown and the report."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from caliper_opt.records.engines import Engine, Usage
+from caliper_opt.records.engines import Engine
 from caliper_opt.records.evidence import (
     Conclusion,
-    Difference,
-    PairedCounts,
     Plan,
-    Score,
-    Tally,
 )
 from caliper_opt.records.proposals import VettedProposal
 from caliper_opt.records.runs import Ending, Note, Record, Run, Spend
 from caliper_opt.records.skills import Skill, Version
-from caliper_opt.records.trials import Episode, Trial, TrialResult
 from caliper_opt.views import numbers
 
 CHARACTERS_PER_TOKEN = 4
@@ -61,7 +56,7 @@ def conclusion_facts(conclusion: Conclusion, ending: Ending) -> list[tuple[str, 
     if conclusion.quoted:
         facts.append(("Left out", f"quoted by the skill: {', '.join(conclusion.quoted)}"))
     if conclusion.more_trials:
-        facts.append(("To settle", f"about {numbers.count(conclusion.more_trials, 'more trial')}"))
+        facts.append(("To settle", f"a test of about {conclusion.more_trials:,} more trials"))
     if ending.earlier_confirmations:
         earlier = numbers.count(ending.earlier_confirmations, "earlier confirmation")
         facts.append(("Tries", f"this original has had {earlier}; each is a chance of a lucky win"))
@@ -94,41 +89,6 @@ def spend_phrase(spend: Spend) -> str:
     if spend.cost:
         parts.append(numbers.dollars(spend.cost))
     return ", ".join([*parts, numbers.duration(spend.seconds)])
-
-
-def rate_phrase(score: Score) -> str:
-    if score.pass_rate is None:
-        return "no trial could be scored"
-    spread = f" (90% interval {numbers.rate_range(score.interval)})" if score.interval else ""
-    return numbers.percent(score.pass_rate) + spread
-
-
-def difference_sentence(difference: Difference) -> str:
-    sides = f"{difference.after} against {difference.before}"
-    if difference.estimate is None:
-        return f"{sides}: no task was scored on both sides."
-    return f"{sides}: {numbers.effect(difference.estimate, difference.interval)}."
-
-
-def changed_sentence(difference: Difference) -> str:
-    moves = {pair.task: movement(pair) for pair in difference.counts}
-    names = ", ".join(f"{task} ({moves[task]})" for task in difference.changed)
-    return f"Tasks that changed by more than chance: {names or 'none'}."
-
-
-def movement(pair: PairedCounts) -> str:
-    """Whether the counts rose or fell. It is no test: one flipped trial is enough."""
-    shift = pair.after.passed * pair.before.scored - pair.before.passed * pair.after.scored
-    return "rose" if shift > 0 else "fell" if shift < 0 else ""
-
-
-def falls_first(counts: Iterable[PairedCounts]) -> list[PairedCounts]:
-    return sorted(counts, key=lambda pair: ("fell", "rose", "").index(movement(pair)))
-
-
-def movement_phrase(counts: Iterable[PairedCounts]) -> str:
-    moves = [movement(pair) for pair in counts]
-    return f"{moves.count('rose')} rose, {moves.count('fell')} fell, {moves.count('')} did not move"
 
 
 class Remarks:
@@ -169,48 +129,6 @@ def next_steps(run_id: str, conclusion: Conclusion, runs_dir: Path | None) -> li
     return [(purpose, command(words, runs_dir)) for purpose, words in steps]
 
 
-def task_remark(pair: PairedCounts, roles: Mapping[str, str]) -> str:
-    errors = pair.before.errors, pair.after.errors
-    remarks = [roles.get(pair.task, ""), f"errors: {errors[0]} and {errors[1]}" * any(errors)]
-    return ", ".join(filter(None, remarks))
-
-
-def score_rows(scores: Sequence[Score]) -> list[list[str]]:
-    """One row for each task, with its passes in each arm."""
-    arms = [dict(score.tallies) for score in scores]
-    tasks = dict.fromkeys(task for arm in arms for task in arm)
-    return [[task, *(_tally_cell(arm.get(task, Tally())) for arm in arms)] for task in tasks]
-
-
-def _tally_cell(tally: Tally) -> str:
-    errors = f"({numbers.count(tally.errors, 'error')}) " if tally.errors else ""
-    return errors + numbers.passes(tally)
-
-
-def rate_rows(scores: Sequence[Score]) -> list[list[str]]:
-    k = scores[-1].k
-    rows = [
-        ["pass rate", *(numbers.percent(score.pass_rate) for score in scores)],
-        ["90% interval", *(numbers.rate_range(s.interval) if s.interval else "-" for s in scores)],
-        [f"pass@{k} (any of {k})", *(numbers.percent(score.pass_at_k) for score in scores)],
-        [f"pass^{k} (all of {k})", *(numbers.percent(score.pass_all_k) for score in scores)],
-    ]
-    return rows if k > 1 else rows[:2]
-
-
-def last_misses(records: Iterable[Record], arm: int) -> dict[str, Trial]:
-    """For each task, the arm's last planned trial that failed, or else that ended in an error."""
-    misses: dict[str, Trial] = {}
-    for trial in records:
-        if not isinstance(trial, Trial) or trial.phase == "search" or trial.arm != arm:
-            continue
-        if trial.status == "fail":
-            misses[trial.task] = trial
-        elif trial.status == "error" and trial.final:
-            misses.setdefault(trial.task, trial)
-    return misses
-
-
 def near(path: str | Path) -> str:
     """Relative to the current folder, if it is inside that."""
     here = Path.cwd()
@@ -239,32 +157,3 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
 
 def engine_name(engine: Engine) -> str:
     return f"cmd:{near(engine.model)}" if engine.backend == "cmd" else str(engine)
-
-
-def usage_phrase(usage: Usage, seconds: float) -> str:
-    parts = [numbers.duration(seconds)]
-    if usage.input_tokens or usage.output_tokens:
-        parts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
-    return ", ".join(parts + [numbers.dollars(usage.cost)] * bool(usage.cost))
-
-
-def transcript(prompt: str, episode: Episode) -> list[tuple[str, str]]:
-    """Who said what, from the task's prompt to the answer, whichever of them the steps hold."""
-    speakers = {"user": "User", "assistant": "Agent", "tool_call": "Call", "tool_result": "Result"}
-    turns = [
-        (f"{speakers.get(step.kind, 'Standard error')} {step.tool}".strip(), step.text)
-        for step in episode.steps
-    ]
-    if prompt and all(speaker != "User" for speaker, _ in turns):
-        turns.insert(0, ("User", prompt))
-    if episode.answer and ("Agent", episode.answer) not in turns:
-        turns.append(("Agent", episode.answer))
-    return turns
-
-
-def check_rows(result: TrialResult) -> list[tuple[str, str, str]]:
-    words = {True: "pass", False: "fail", None: "error"}
-    return [
-        (words[check.passed], check.kind, f"{check.criterion}\n{check.message}".strip())
-        for check in result.checks
-    ]

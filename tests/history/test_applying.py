@@ -79,12 +79,17 @@ def test_an_unconfirmed_version_must_be_named(work, verdict):
     assert "YYYY" in work.file.read_text()
 
 
-def test_a_later_confirmation_counts(work):
-    first = work.improve(ISO, verdict="unconfirmed")
-    second = Recording(work.store, work.file, "confirm")
-    second.best = first.best
-    second.conclude()
-    assert work.json("apply", first.run.id)["confirmed"]
+@pytest.mark.parametrize(
+    "verdicts, confirmed",
+    [("unconfirmed improved", True), ("improved unconfirmed", True), ("improved no-gain", False)],
+)
+def test_a_later_test_can_confirm_a_version_or_take_that_back(work, verdicts, confirmed):
+    first, second = verdicts.split()
+    best = work.improve(ISO, verdict=first).best
+    again = Recording(work.store, work.file, "confirm")
+    again.best = best
+    again.conclude(second)
+    assert work.json("apply", best.skill.id)["confirmed"] is confirmed
 
 
 def test_a_run_that_kept_nothing_has_nothing_to_apply(work):

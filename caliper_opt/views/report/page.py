@@ -11,7 +11,7 @@ from caliper_opt.jobs.reporting import Dossier
 from caliper_opt.records.evidence import Conclusion, Measurement
 from caliper_opt.redaction import clip
 from caliper_opt.skill.diffs import unified_diff
-from caliper_opt.views import edits, numbers, terminal, wording
+from caliper_opt.views import edits, numbers, tallies, terminal, trials, wording
 from caliper_opt.views.report import charts
 from caliper_opt.views.report.charts import Bar
 
@@ -79,9 +79,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        numbers=numbers, wording=wording, edits=edits, clip=clip, diff_lines=terminal.diff_lines
-    )
+    environment.globals.update(edits=edits, numbers=numbers, tallies=tallies, trials=trials)
+    environment.globals.update(wording=wording, clip=clip, diff_lines=terminal.diff_lines)
     return environment
 
 
