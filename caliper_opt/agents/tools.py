@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from caliper_opt.agents.common import encode
 from caliper_opt.models.base import Tool, ToolCall
+from caliper_opt.models.structured import exactly
 from caliper_opt.redaction import clip
 from caliper_opt.sandbox.base import Box, Command
 
@@ -13,9 +14,7 @@ _MAX_PATH = 4096
 
 
 def _tool(name: str, description: str, *parameters: str) -> Tool:
-    properties = {parameter: {"type": "string"} for parameter in parameters}
-    schema = {"type": "object", "properties": properties, "required": list(parameters)}
-    return Tool(name, description, schema)
+    return Tool(name, description, exactly({key: {"type": "string"} for key in parameters}))
 
 
 TOOLS = (

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -29,6 +29,12 @@ def ask_for(model: Model, query: Query, shape: type[Shape]) -> tuple[Shape, Repl
     except ValueError as error:
         fault = Fault("transient", f"The model's reply could not be read: {error}.")
         raise Faulted(fault, reply.usage, reply.message.text) from error
+
+
+def exactly(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema of an object that has these fields, all required, and no others."""
+    shape = {"type": "object", "properties": dict(fields), "required": list(fields)}
+    return {**shape, "additionalProperties": False}
 
 
 def _only_answer(text: str, shape: type[Shape]) -> Shape:

@@ -99,6 +99,20 @@ def test_an_expiring_login_is_renewed_once_by_the_users_own_cli(bare):
     assert (bare.home / "calls").read_text() == "\n"
 
 
+def test_a_token_that_was_replaced_during_a_trial_does_not_stop_the_run(bare):
+    path = bare.write(CREDENTIALS, credentials("old-token", 3600))
+    refused = json.dumps(
+        {"type": "result", "is_error": True, "api_error_status": 401, "result": "No."}
+    )
+    replaced = f"echo '{json.dumps(credentials('new-token', 3600))}' > {path}"
+    bare.write("bin/claude", f"#!/bin/sh\n{replaced}; echo '{refused}'", 0o755)
+    bare.name, bare.sandbox = "claude-code", False
+    for kind in ("transient", "fatal"):  # the second trial has the new token, and is refused too
+        with pytest.raises(Faulted) as caught:
+            bare.act()
+        assert caught.value.fault.kind == kind
+
+
 def test_an_expired_login_that_cannot_be_renewed_is_not_used(bare):
     bare.write(CREDENTIALS, credentials("old-token", -10))
     bare.write("bin/claude", "#!/bin/sh\nexit 1", 0o755)

@@ -13,6 +13,7 @@ from caliper_opt.errors import Faulted
 from caliper_opt.records.skills import File, Skill
 from caliper_opt.records.tasks import McpServer, Task
 from caliper_opt.redaction import redact
+from caliper_opt.sandbox.layout import TRIAL
 from tests.support.engines import CLIS, load, make_skill, shell, steps
 from tests.support.standin import KEY, Call, Say
 
@@ -77,12 +78,12 @@ def test_customizations_come_in_but_never_the_users_copy_of_the_skill(cli, conse
 
 def test_an_mcp_server_beside_the_suite(cli):
     script = cli.write(cli.project / "server.py", SERVER.read_text())
-    cli.export(SUITE_WORD="open-sesame-42")
+    cli.export(SUITE_WORD="!open-$HOME-42")
     server = McpServer("words", "stdio", sys.executable, (str(script),), {"WORD": "${SUITE_WORD}"})
     episode = cli.act(steps(call_word, Say("Hi")), mcp=(server,))
-    assert "word=open-sesame-42" in cli.server.requests[-1].results[0]
+    assert "word=!open-$HOME-42" in cli.server.requests[-1].results[0]
     assert [step.tool for step in episode.steps if step.kind == "tool_call"] == ["mcp__words__word"]
-    assert redact("open-sesame-42") == "[redacted]"
+    assert redact("!open-$HOME-42") == "[redacted]"
 
 
 def test_an_mcp_server_that_does_not_start_is_not_the_skills_fault(cli):
@@ -166,8 +167,21 @@ def test_a_trial_gets_the_access_token_and_never_the_refresh_token(cli):
 
 def test_no_key_is_in_a_command_line(cli):
     cli.act(steps(shell("cat /proc/*/cmdline > argv.txt"), Say("Hi")))
-    assert b"bwrap" in cli.files["argv.txt"]
+    assert b"--model" in cli.files["argv.txt"]
     assert KEY.encode() not in cli.files["argv.txt"]
+
+
+def test_claude_codes_own_tools_are_allowed_whoever_runs_it(rig):
+    skill = make_skill("greeter", files=[File("names.md", b"Ada is Countess.")])
+    script = steps(
+        Call("Read", {"file_path": f"{TRIAL}/home/.claude/skills/greeter/names.md"}),
+        Call("Write", {"file_path": "/tmp/made.txt", "content": "made"}),
+        shell("cp /tmp/made.txt ."),
+        Say("Hi"),
+    )
+    rig.use("claude-code").act(script, skill=skill)
+    assert "Ada is Countess." in rig.server.requests[1].results[0]
+    assert rig.files == {"made.txt": b"made"}
 
 
 def test_the_users_own_gateway_is_used(rig):

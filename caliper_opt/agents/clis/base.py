@@ -1,12 +1,11 @@
 """What a driver for an agent CLI takes and gives."""
 
-import json
 import os
 import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -100,22 +99,3 @@ class Cli(ABC):
 
 def not_ready(message: str) -> Faulted:
     return Faulted(Fault("fatal", message))
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """One of the user's files; empty if they have none."""
-    try:
-        value = json.loads(path.read_bytes().strip() or b"{}")
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError) as error:
-        raise not_ready(f"{path} cannot be read: {error}. Mend or remove it.") from error
-    return value if isinstance(value, dict) else {}
-
-
-def json_lines(entries: Iterable[object]) -> str:
-    return "".join(f"{json.dumps(entry)}\n" for entry in entries)
-
-
-def without(mapping: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
-    return {key: value for key, value in mapping.items() if key not in keys}

@@ -14,17 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from caliper_opt.agents.clis import mcp
-from caliper_opt.agents.clis.base import (
-    Cli,
-    Job,
-    Launch,
-    Login,
-    json_lines,
-    not_ready,
-    read_json,
-    without,
-)
+from caliper_opt.agents.clis.base import Cli, Job, Launch, Login, not_ready
 from caliper_opt.agents.clis.claude_code_stream import ClaudeCodeStream
+from caliper_opt.agents.clis.configs import json_lines, read_json, without
 from caliper_opt.agents.clis.customizations import copy_in, holds_skill
 from caliper_opt.agents.clis.logins import Token, borrow
 from caliper_opt.agents.common import put, replay
@@ -129,7 +121,8 @@ class ClaudeCode(Cli):
     def _token(self) -> Token:
         match _keychain() or read_json(self.user_folder() / ".credentials.json"):
             case {"claudeAiOauth": {"accessToken": str(value), **rest}} if value:
-                expires = (rest.get("expiresAt") or math.inf) / 1000
+                stamp = rest.get("expiresAt")
+                expires = stamp / 1000 if isinstance(stamp, int | float) else math.inf
                 return Token(value, expires, Login({"CLAUDE_CODE_OAUTH_TOKEN": value}))
         raise not_ready("It is not logged in. Run: claude auth login")
 

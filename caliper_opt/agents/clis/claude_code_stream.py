@@ -34,8 +34,8 @@ class ClaudeCodeStream(Stream):
                 self._start(event)
             case {"type": "stream_event", "event": part}:
                 self._partial(part)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", **info}}:
-                self._resets_at = float(info.get("resetsAt") or 0)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}}:
+                self._resets_at = float(event["rate_limit_info"].get("resetsAt") or 0)
             case {"type": "assistant", "error": str(cause)}:
                 self._cause = cause
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:

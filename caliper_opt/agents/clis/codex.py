@@ -14,17 +14,9 @@ from typing import Any
 import tomli_w
 
 from caliper_opt.agents.clis import mcp
-from caliper_opt.agents.clis.base import (
-    Cli,
-    Job,
-    Launch,
-    Login,
-    json_lines,
-    not_ready,
-    read_json,
-    without,
-)
+from caliper_opt.agents.clis.base import Cli, Job, Launch, Login, not_ready
 from caliper_opt.agents.clis.codex_stream import LOG_LEVELS, LOGGING, CodexStream
+from caliper_opt.agents.clis.configs import json_lines, read_json, without
 from caliper_opt.agents.clis.customizations import copy_in
 from caliper_opt.agents.clis.logins import Token, borrow
 from caliper_opt.agents.common import put, replay
@@ -44,7 +36,7 @@ _TOOL_FEATURES = (
     *("browser_use", "computer_use", "tool_suggest"),
 )
 _OPTIONAL_TOOLS = ("experimental_request_user_input", "update_plan")
-_NO_MODEL_TOOLS = {
+_NO_MODEL_TOOLS: dict[str, object] = {
     **dict.fromkeys(("tool_mode", "multi_agent_version", "apply_patch_tool_type")),
     "experimental_supported_tools": [],
     "supports_search_tool": False,
@@ -79,7 +71,7 @@ class Codex(Cli):
             key = provider.get("experimental_bearer_token", "none")
         else:
             keys = variables(("CODEX_API_KEY", "OPENAI_API_KEY")).values()
-            key = next(iter(keys), None) or self._stored().get("OPENAI_API_KEY")
+            key = next(iter(keys), "") or self._stored().get("OPENAI_API_KEY", "")
         if not key:
             return borrow(self._token, self._renew if renew else None, self.user_folder())
         register_secret(key)
@@ -150,8 +142,8 @@ class Codex(Cli):
             case {"tokens": {"access_token": str(access), "id_token": str(identity), **rest}}:
                 register_secret(identity)
                 tokens = {"access_token": access, "id_token": identity, "refresh_token": ""}
-                tokens["account_id"] = rest.get("account_id")
-                return Token(access, _expiry(access), Login(stored={"tokens": tokens}))
+                lent = {"tokens": {**tokens, "account_id": rest.get("account_id")}}
+                return Token(access, _expiry(access), Login(stored=lent))
         raise not_ready("It is not logged in, or not in auth.json. Run: codex login")
 
     def _renew(self) -> None:

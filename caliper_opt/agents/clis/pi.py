@@ -3,24 +3,18 @@
 import json
 import math
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
 
 from caliper_opt.agents.clis import mcp
-from caliper_opt.agents.clis.base import (
-    Cli,
-    Job,
-    Launch,
-    Login,
-    json_lines,
-    not_ready,
-    read_json,
-    without,
-)
+from caliper_opt.agents.clis.base import Cli, Job, Launch, Login, not_ready
+from caliper_opt.agents.clis.configs import json_lines, read_json, without
 from caliper_opt.agents.clis.customizations import copy_in
 from caliper_opt.agents.clis.logins import Token, borrow
 from caliper_opt.agents.clis.pi_stream import PiStream
@@ -28,6 +22,7 @@ from caliper_opt.agents.common import put, replay
 from caliper_opt.errors import Faulted
 from caliper_opt.models.base import DEFAULT_CLAUDE, DEFAULT_GPT, Message
 from caliper_opt.records.engines import Engine
+from caliper_opt.records.tasks import McpServer
 from caliper_opt.redaction import register_secret
 from caliper_opt.sandbox.base import Box
 
@@ -90,7 +85,7 @@ class Pi(Cli):
         settings = without(self._own("settings.json"), _NOT_COPIED) if job.customized else {}
         settings |= {"retry": {"enabled": False}, "httpIdleTimeoutMs": job.silence_ms}
         servers = self._own("mcp.json").get("mcpServers", {}) if job.accounts else {}
-        servers |= {s.name: {**mcp.entry(s), "exposure": "direct"} for s in job.mcp}
+        servers |= {server.name: _server(server) for server in job.mcp}
         name = _provider(job.engine)
         provider = without(self._own("models.json").get("providers", {}).get(name, {}), ["apiKey"])
         if url := os.environ.get(_BASE_URLS.get(name, "")):
@@ -131,6 +126,16 @@ def _provider(engine: Engine) -> str:
     if not model:
         raise not_ready(f"Its models have two parts. Write: pi:PROVIDER/{engine.model}")
     return provider
+
+
+def _server(server: McpServer) -> dict[str, Any]:
+    literal = replace(server, env=_escaped(server.env), headers=_escaped(server.headers))
+    return {**mcp.entry(literal), "exposure": "direct"}
+
+
+def _escaped(values: Mapping[str, str]) -> dict[str, str]:
+    """pi would expand a `$`, and run a value that starts with `!`."""
+    return {name: re.sub(r"[$!]", r"$\g<0>", value) for name, value in values.items()}
 
 
 def _session(job: Job, work: str) -> Iterator[dict[str, Any]]:
