@@ -9,8 +9,10 @@ import filelock
 
 from caliper_opt.errors import CannotRun
 from caliper_opt.records.runs import Run, Snapshot
+from caliper_opt.records.tasks import Suite
 from caliper_opt.records.trials import Isolation
 from caliper_opt.sandbox.boxes import sweep
+from caliper_opt.skill.folders import project_root
 
 PREFIX = "caliper-opt-"
 LOCK_SECONDS = 1  # long enough to outlast a `status` that is looking at the lock
@@ -20,12 +22,7 @@ LOCK_SECONDS = 1  # long enough to outlast a `status` that is looking at the loc
 def isolated(run: Run, snapshot: Snapshot, runs_dir: Path) -> Iterator[Isolation]:
     """The folder is named after the run, so that what a crash leaves there can be found."""
     scratch = _scratch_root() / f"{PREFIX}{run.id}"
-    skills = filter(None, (run.skill_path, *snapshot.suite.skills))
-    hidden = (
-        str(runs_dir.resolve()),
-        *snapshot.suite.private,
-        *(str(Path(skill).parent) for skill in skills),
-    )
+    hidden = tuple(map(str, _private_paths(run, snapshot.suite, runs_dir)))
     try:
         yield Isolation(str(scratch), hidden, run.settings.sandbox, run.settings.allow_accounts)
     finally:
@@ -60,6 +57,14 @@ def sweep_dead_runs(runs_dir: Path) -> None:
         if Path(lock.lock_file).exists():
             with suppress(filelock.Timeout), lock.acquire(blocking=False):
                 sweep(scratch)
+
+
+def _private_paths(run: Run, suite: Suite, runs_dir: Path) -> Iterator[str | Path]:
+    yield from (runs_dir.resolve(), *suite.private)
+    yield from (Path(skill).parent for skill in (run.skill_path, *suite.skills) if skill)
+    root = project_root(Path(suite.path).parent)
+    # The repository's history holds the suite too.
+    yield from (path for name in (".git", ".env", ".env.*") for path in root.glob(name))
 
 
 def _scratch_root() -> Path:
