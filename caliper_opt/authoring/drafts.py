@@ -8,18 +8,13 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from caliper_opt.models.base import JsonSchema
+from caliper_opt.models.structured import exactly
 from caliper_opt.records.skills import File
 from caliper_opt.records.tasks import Assertion, Task
 from caliper_opt.redaction import clip, redact
 from caliper_opt.suite.assertions import check_assertion, names_a_file
 from caliper_opt.suite.fixtures import distinct, inline_file
 from caliper_opt.suite.problems import Problem
-
-
-def exactly(fields: dict[str, Any]) -> dict[str, Any]:
-    required = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **required}
-
 
 MOST_CHARACTERS = 50_000  # in one draft
 _TEXT = {"type": "string"}
@@ -37,7 +32,7 @@ class Draft(BaseModel, validate_by_name=True, coerce_numbers_to_str=True):
     prompt: str
     files: list[Text] | dict[str, str] = []
     setup: str = ""
-    code: str = Field("", alias="assert")
+    code: str = Field(default="", validation_alias="assert")
     expect: list[str] | str = []
     answer: str = ""  # the solution: a right reply...
     writes: list[Text] | dict[str, str] = []  # ...and the files that go with it
@@ -89,7 +84,7 @@ def drafts_schema(**first: JsonSchema) -> JsonSchema:
 
 def as_shown(task: Task) -> dict[str, object]:
     """A task in the form that a model drafts them in."""
-    fields = {
+    fields: dict[str, object] = {
         "name": task.name,
         "earlier_conversation": [f"{turn.role}: {turn.text}" for turn in task.history],
         "prompt": task.prompt,

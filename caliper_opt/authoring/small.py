@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from caliper_opt.authoring.asking import Asker
 from caliper_opt.authoring.bench import Bench
 from caliper_opt.authoring.commission import Commission, Kind
-from caliper_opt.authoring.drafts import Draft, exactly
+from caliper_opt.authoring.drafts import Draft
+from caliper_opt.models.structured import exactly
 from caliper_opt.prompts import render
 from caliper_opt.records.tasks import Task
 from caliper_opt.redaction import clip

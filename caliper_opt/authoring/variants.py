@@ -12,11 +12,12 @@ from pydantic import BaseModel
 from caliper_opt.agents.engines import open_model
 from caliper_opt.authoring.asking import Asker
 from caliper_opt.authoring.bench import Bench, spread
-from caliper_opt.authoring.drafts import Draft, Drafts, as_shown, drafts_schema, exactly, free_name
+from caliper_opt.authoring.drafts import Draft, Drafts, as_shown, drafts_schema, free_name
 from caliper_opt.authoring.spoiling import said
 from caliper_opt.authoring.vetting import vet
 from caliper_opt.errors import CannotRun
 from caliper_opt.harness.budget import Budget
+from caliper_opt.models.structured import exactly
 from caliper_opt.prompts import render
 from caliper_opt.records.runs import Limits, Settings, Snapshot
 from caliper_opt.records.tasks import Task
