@@ -20,7 +20,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _QUOTED = re.compile(r"""["`\u201c]([^"`\u201d\n]+)["`\u201d]|(?<!\w)'([^'\n]+)'(?!\w)""")
 _SHORTEST_RUN, _LONGEST_RUN = 5, 8  # words in a row that make a partial quotation
 _FIXTURE_BYTES = 2_000_000  # shared evenly among the tasks
-_MOST_SLOTS = 4
+_MOST = 0.6  # the share of a short input that stands for all of it
+_MAX_SLOTS = 4
 
 
 class Clue(NamedTuple):
@@ -79,19 +80,23 @@ def _own_clues(text: Words, shared: set[Words], is_input: bool) -> Iterator[Clue
     own = [not any(common[at : at + 3]) for at in range(len(text))]
     total = sum(own)
     # A rule may well restate a short criterion; that is learning, not quoting.
-    width = min(max(math.ceil(0.6 * total), _SHORTEST_RUN), _LONGEST_RUN)
+    width = min(max(math.ceil(_MOST * total), _SHORTEST_RUN), _LONGEST_RUN)
     width = width if is_input else _LONGEST_RUN
     for at in range(len(text) - width + 1):
-        if not total or 2 * sum(own[at : at + width]) > width:
+        if sum(own[at : at + width]) >= min(total, width // 2 + 1):
             yield Clue(text[at : at + width], is_input, True)
     slots = _runs(text, own) if total < len(text) else []
-    for slot in slots if len(slots) <= _MOST_SLOTS else ():
+    for slot in slots if len(slots) <= _MAX_SLOTS else ():
         telling = len(slot) >= 3 or len("".join(slot)) >= 12
         strong = _is_rare(slot) or (is_input and telling and 3 * len(slot) >= total)
         yield Clue(slot, is_input, strong)
-    for number in _runs(text, [bool(_digits((word,))) for word in text]):
+    numeric = [not word.isalpha() for word in text]
+    for number in _runs(text, numeric):
         if _digits(number) >= 5:  # an id, a date or an amount
             yield Clue(number, is_input, True)
+    for run in _runs(text, [a and not b for a, b in zip(own, numeric, strict=True)]):
+        if is_input and len(run) >= max(3, _MOST * total):  # the same input, with another number
+            yield Clue(run, True, True)
 
 
 def _triples(text: Words) -> list[Words]:
@@ -137,7 +142,9 @@ def _assertion_literals(source: str) -> Iterator[tuple[str, bool]]:
                 pending += [(value, whole) for value in values]
             case ast.Raise() | ast.Expr(value=ast.Constant()) | ast.Compare(ops=[ast.NotIn()]):
                 pass
-            case ast.Compare(ops=[ast.In()]) | ast.Call(func=ast.Name(id="open")):
+            case ast.Call(func=ast.Name(id="open" | "Path")):
+                pass
+            case ast.Compare(ops=[ast.In()]):
                 pending += [(child, False) for child in ast.iter_child_nodes(node)]
             case ast.Call(func=ast.Attribute() as method, args=arguments):
                 pending += [(method, whole), *((argument, False) for argument in arguments)]

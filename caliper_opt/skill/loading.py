@@ -63,7 +63,7 @@ class _Sieve:
         self._folder = main.parent
         self._root = project_root(self._folder)
         own = (main, self._folder / "runs", self._folder / "evals")
-        excluded = {Path(os.path.realpath(path)) for path in (*exclude, *own)}
+        excluded = {Path(os.path.realpath(path)) for path in (*map(Path, exclude), *own)}
         self._excluded = excluded - {self._folder, *self._folder.parents}
         self._forbidden = [re.compile(pattern) for pattern in forbidden]
         self.warnings: list[str] = []

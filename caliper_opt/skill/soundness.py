@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 import yaml
@@ -17,7 +18,12 @@ _PROSE = {".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc"}
 _DATA = {".csv", ".tsv", ".json", ".yaml", ".yml", ".toml", ".xml", ".html", ".j2", ".tmpl"}
 _DATA_FOLDERS = {"references", "reference", "assets", "templates", "examples", "resources"}
 _NOT_PROSE = re.compile(r"requirements|constraints\.txt|cmakelists|licen[cs]e|notice", re.I)
-_PARSERS = {".py": parse_python, ".json": json.loads, ".yaml": yaml.compose, ".yml": yaml.compose}
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".py": parse_python,
+    ".json": json.loads,
+    ".yaml": yaml.compose,
+    ".yml": yaml.compose,
+}
 
 
 def is_text(file: File) -> bool:

@@ -17,6 +17,7 @@ from caliper_opt.skill.folders import (
     skills_beside,
 )
 from caliper_opt.skill.loading import read_skill, skill_name
+from caliper_opt.suite.documents import Document
 from caliper_opt.suite.git import cache_folder
 from caliper_opt.suite.loading import load_suite
 from caliper_opt.suite.outlines import is_suite, names_skill
@@ -181,10 +182,15 @@ def _check_names(suite: Suite, names: list[str]) -> None:
         raise BadInput(f"{suite.path}: two of its skills are called `{twice[0]}`. Remove one.")
     for task in suite.tasks if not suite.conditions.user_customizations else ():
         if unknown := [name for name in task.activates or () if name not in names]:
-            raise BadInput(
-                f"{suite.path}: task `{task.name}`: `activates`: `{unknown[0]}` is not installed. "
-                f"Add it to `skills`. {suggest(unknown[0], names, 'skills')}"
-            )
+            raise _activation_error(Document(Path(suite.path)), unknown[0], names)
+
+
+def _activation_error(document: Document, name: str, names: list[str]) -> BadInput:
+    entries = enumerate(document.data["tasks"])
+    lists = [(index, entry.get("activates") or ()) for index, entry in entries]
+    index = next(at for at, each in lists if name in map(str.strip, each) or "{{" in str(each))
+    fix = f"{suggest(name, names, 'skills')} If it is another skill, add it to `skills`."
+    return document.error(("tasks", index, "activates"), f"`{name}` is not installed. {fix}")
 
 
 def _listing(paths: Iterable[Path]) -> str:

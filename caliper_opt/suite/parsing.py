@@ -16,6 +16,7 @@ from caliper_opt.suite.problems import Problem
 
 Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 QUOTE_IT = "Put the value in quotes, or in a block that starts with `|`."
+_TOO_DEEP = f"it is nested over the limit of {limits.DEPTH} levels. Flatten it."
 
 
 class Null(str):
@@ -30,13 +31,15 @@ class Malformed(Problem):
 
 def parse_json(data: bytes) -> Any:
     try:
-        return json.loads(data, parse_int=str, parse_float=str, object_pairs_hook=_json_object)
+        value = json.loads(data, parse_int=str, parse_float=str, object_pairs_hook=_json_object)
+        json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half a surrogate pair
+        return value
     except json.JSONDecodeError as error:
         raise Malformed(f"not JSON at column {error.colno}: {error.msg}.", error.lineno) from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise Malformed("this is not UTF-8. Save the file as UTF-8.") from None
     except RecursionError:
-        raise Malformed("it is nested too deeply. Flatten it.") from None
+        raise Malformed(_TOO_DEEP) from None
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -58,6 +61,8 @@ def parse_yaml(data: bytes) -> Any:
 
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes) -> Malformed:
     line = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):  # the scanner looks ahead, and has its own limit
+        return Malformed(_TOO_DEEP, line + 1)
     text = b"".join(data.splitlines()[line : line + 1])
     fix = f"Check the indentation. If the line holds `: ` or starts with a symbol: {QUOTE_IT}"
     if b"\t" in text[: len(text) - len(text.lstrip())]:
@@ -90,7 +95,7 @@ class _Builder:
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise _at(event, f"`{event.tag}` is read as a YAML tag. {QUOTE_IT}")
         if depth > limits.DEPTH:
-            raise _at(event, f"it is nested over the limit of {limits.DEPTH} levels. Flatten it.")
+            raise _at(event, _TOO_DEEP)
         values, characters = self._values, self._characters
         value = self._content(event, depth + 1)
         if event.anchor:

@@ -71,8 +71,12 @@ class SkillSpec(EngineSpec):
 
 
 class SandboxSpec(Shape):
-    forbidden_files: list[Text] = Field([], description="Regexes of paths that fail the trial.")
-    extra_path: list[Text] = Field([], description="Folders to put first on the agent's PATH.")
+    forbidden_files: list[Text] = Field(
+        default=[], description="Regexes of paths that fail the trial."
+    )
+    extra_path: list[Text] = Field(
+        default=[], description="Folders to put first on the agent's PATH."
+    )
 
 
 class ServerSpec(Shape):

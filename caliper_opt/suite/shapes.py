@@ -11,7 +11,7 @@ from caliper_opt.suite.problems import suggest
 
 T = TypeVar("T")
 FREE_PREFIXES = ("x-", "_")
-_KINDS = {str: "text", list: "a list", dict: "a map"}
+_KINDS: dict[type, str] = {str: "text", list: "a list", dict: "a map"}
 _EMPTY_MEANS_MISTAKE = ("expect", "assert", "assert_script", "cases")
 _WORDING = {
     "string_type": f"this must be text. {QUOTE_IT}",

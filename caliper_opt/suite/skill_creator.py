@@ -63,7 +63,7 @@ class Trigger(Labelled):
 
 def read_evals(document: Document, skill_folder: Path) -> Suite:
     fixtures = Fixtures(skill_folder)
-    placed = Field([])
+    placed = []
     for index, case in enumerate(check(document, Evals).evals):
         with document.at("evals", index):
             placed.append((("evals", index), _case(case, index + 1, fixtures)))
@@ -71,7 +71,7 @@ def read_evals(document: Document, skill_folder: Path) -> Suite:
 
 
 def read_triggers(document: Document, skill_name: str) -> Suite:
-    placed = Field([])
+    placed = []
     for index, trigger in enumerate(check(document, list[Trigger])):
         with document.at(index, "query"):
             name = task_name(trigger.name or f"trigger-{trigger.id or index + 1}")
