@@ -72,9 +72,12 @@ def edit_facts(story: EditStory) -> list[tuple[str, str]]:
     ]
 
 
-def decision_title(decision: Decision, edit_id: str) -> str:
-    others = ", ".join(numbers.short(other) for other in decision.edits if other != edit_id)
-    return ("Kept" if decision.kept else "Dropped") + f" together with {others}" * bool(others)
+def decision_title(decision: Decision, story: EditStory) -> str:
+    title = "Kept" if decision.kept else "Dropped"
+    if decision is not story.decisions[-1]:
+        title += " for a time"
+    others = [numbers.short(other) for other in decision.edits if other != story.summary.id]
+    return f"{title}, together with {', '.join(others)}" if others else title
 
 
 def fates_phrase(edits: Sequence[EditSummary]) -> str:

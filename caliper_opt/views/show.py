@@ -6,7 +6,6 @@ from pathlib import Path
 from rich.text import Text
 
 from caliper_opt.jobs.stories import EditStory, RunStory, Story, TrialStory, VersionStory
-from caliper_opt.records.evidence import Decision
 from caliper_opt.records.runs import Note
 from caliper_opt.skill.diffs import unified_diff
 from caliper_opt.store.queries import EditSummary
@@ -107,13 +106,9 @@ def _print_edit(story: EditStory) -> None:
         out.print(heading("The failing trials that prompted it"))
         out.print(indented(terminal.table(("", "", ""), rows, fixed=1)))
     for decision in story.decisions:
-        _print_decision(decision, summary.id)
-
-
-def _print_decision(decision: Decision, edit_id: str) -> None:
-    _print_section(edits.decision_title(decision, edit_id), decision.reason)
-    if decision.counts:
-        print_paired(decision.counts, ("without", "with"), {})
+        _print_section(edits.decision_title(decision, story), decision.reason)
+        if decision.counts:
+            print_paired(decision.counts, ("without", "with"), {})
 
 
 def _print_trial(story: TrialStory) -> None:

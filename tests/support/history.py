@@ -161,8 +161,15 @@ def improve(store, skill_file, *kept, verdict="improved"):
     return recording.conclude(verdict)
 
 
+def invoke(*words):
+    """The output of one of the history commands, run in this process."""
+    result = CliRunner().invoke(app, words, catch_exceptions=False, env={"COLUMNS": "80"})
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
 class Workspace:
-    """A project with one skill, whose commands run in this process."""
+    """A project with one skill."""
 
     def __init__(self, root):
         self.root = root
@@ -177,10 +184,7 @@ class Workspace:
         assert old.encode() in text
         self.file.write_bytes(text.replace(old.encode(), new.encode()))
 
-    def run(self, *words):
-        result = CliRunner().invoke(app, words, catch_exceptions=False, env={"COLUMNS": "80"})
-        assert result.exit_code == 0, result.output
-        return result.stdout
+    run = staticmethod(invoke)
 
     def json(self, *words):
         return json.loads(self.run(*words, "--json"))
