@@ -109,16 +109,13 @@ def highlights(store: Store, run_id: str) -> list[Record]:
 
 def spend_so_far(store: Store, run_id: str) -> Spend:
     """Of an unfinished run: the work that was stored."""
-    (row,) = store.database.query(
-        "select * from (select count(*), total(status = 'error'), total(cost) from trials"
-        " where run = ?1), (select count(*), total(cost) from proposals where run = ?1),"
-        " (select time - started from records join runs on id = run"
-        " where run = ?1 order by seq desc limit 1)"
-        " union all select 0, 0, 0, 0, 0, 0 limit 1",
-        run_id,
-    )
-    trials, errors, trial_cost, proposals, proposal_cost, seconds = row
-    return Spend(trials, int(errors), proposals, trial_cost + proposal_cost, seconds)
+    ask = store.database.query
+    sql = "select count(*), total(status = 'error'), total(cost) from trials where run = ?"
+    ((trials, errors, cost),) = ask(sql, run_id)
+    ((proposals, more),) = ask("select count(*), total(cost) from proposals where run = ?", run_id)
+    last = "select time from records where run = id order by seq desc limit 1"
+    ((seconds,),) = ask(f"select coalesce(({last}) - started, 0) from runs where id = ?", run_id)
+    return Spend(trials, int(errors), proposals, cost + more, seconds)
 
 
 def best_of(store: Store, run_id: str) -> str | None:
@@ -161,11 +158,10 @@ def tests_of(store: Store, version_id: str) -> list[tuple[str, Ending]]:
     return [(run_id, store.codec.decode(Ending, record)) for run_id, record in rows]
 
 
-def tallies_of(store: Store, run_id: str, version_id: str | None = None) -> dict[str, Tally]:
-    """By task: the run's trials of one version, or of all."""
+def tallies_of(store: Store, run_id: str, version_id: str) -> dict[str, Tally]:
     rows = store.database.query(
         "select task, sum(status = 'pass'), sum(status = 'fail'), sum(status = 'error')"
-        " from trials where run = ?1 and (?2 is null or version = ?2) group by task",
+        " from trials where run = ? and version = ? group by task",
         run_id,
         version_id,
     )

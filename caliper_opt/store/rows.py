@@ -80,6 +80,18 @@ class RowWriter:
             self._insert("lineage", version=identity, parent=self._parent(version), edits=edits)
         return identity
 
+    def _best(self, version: Version) -> str | None:
+        """A dropped edit and a kept one can make the same text. The kept one is its source."""
+        identity = self.version(version)
+        if version.edits:
+            self._database.query(
+                "update lineage set edits = ? where run = ? and version = ? and parent is not null",
+                json.dumps(version.edits),
+                self._run,
+                identity,
+            )
+        return identity
+
     def _parent(self, version: Version) -> str | None:
         """The run's version with all but the last edit, or failing that its original."""
         if not version.edits:
@@ -128,7 +140,7 @@ class RowWriter:
             "estimate": decision.estimate if tried else None,
             "together": len(decision.edits),
             "before_version": self.version(decision.before),
-            "after_version": self.version(decision.after),
+            "after_version": self._best(decision.after),
         }
         for edit in decision.edits:
             self._insert("decisions", seq=seq, edit=edit, low=low, high=high, **row)
@@ -148,7 +160,7 @@ class RowWriter:
         result = ending.result
         if isinstance(result, Conclusion):
             self.version(result.original)
-            row = _columns(result, "verdict transfer gain") | {"best": self.version(result.best)}
+            row = _columns(result, "verdict transfer gain") | {"best": self._best(result.best)}
             interval = result.interval
         else:
             row = {"pass_rate": result.scores[-1].pass_rate}

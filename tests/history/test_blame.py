@@ -4,7 +4,7 @@ import pytest
 
 from caliper_opt.errors import BadInput
 from caliper_opt.records.skills import Edit
-from tests.support.history import ISO, NO_PROSE, POLITE, SKILL
+from tests.support.history import ISO, NO_PROSE, POLITE, SKILL, Recording
 
 ISO_LINE = "Write it as YYYY-MM-DD."
 
@@ -91,3 +91,12 @@ def test_reference_files_are_listed_once_an_edit_has_written_in_them(work):
     work.run("apply")
     assert {line["file"] for line in work.json("blame")["lines"]} == {"SKILL.md", "notes.md"}
     assert by_edits(work) == {"Learnt.": recording.edits[0]}
+
+
+def test_a_line_that_was_dropped_and_proposed_again_belongs_to_the_kept_edit(work):
+    recording = Recording(work.store, work.file)
+    recording.judge(ISO, kept=False)
+    kept = recording.judge(ISO, kept=True)
+    recording.conclude()
+    work.run("apply")
+    assert by_edits(work) == {ISO_LINE: kept}
