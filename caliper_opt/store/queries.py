@@ -158,10 +158,11 @@ def tests_of(store: Store, version_id: str) -> list[tuple[str, Ending]]:
     return [(run_id, store.codec.decode(Ending, record)) for run_id, record in rows]
 
 
-def tallies_of(store: Store, run_id: str, version_id: str) -> dict[str, Tally]:
+def tallies_of(store: Store, run_id: str, version_id: str | None = None) -> dict[str, Tally]:
+    """By task: the run's trials of one version, or of all."""
     rows = store.database.query(
         "select task, sum(status = 'pass'), sum(status = 'fail'), sum(status = 'error')"
-        " from trials where run = ? and version = ? group by task",
+        " from trials where run = ?1 and (?2 is null or version = ?2) group by task",
         run_id,
         version_id,
     )
