@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Protocol
 
 from caliper_opt.records.evidence import Decision
-from caliper_opt.records.proposals import Brief
+from caliper_opt.records.proposals import Brief, VettedProposal
 from caliper_opt.records.scheduling import Room
 from caliper_opt.records.skills import VettedEdit
 from caliper_opt.records.trials import Trial, TrialOrder
@@ -41,7 +41,7 @@ class Search(Protocol):
 
     def tell_trial(self, trial: Trial) -> None: ...
 
-    def tell_edits(self, edits: list[VettedEdit]) -> None:
+    def tell_edits(self, proposal: VettedProposal, edits: list[VettedEdit]) -> None:
         """The new edits of one proposal."""
 
     def tell_decision(self, decision: Decision) -> None: ...

@@ -11,6 +11,7 @@ from caliper_opt.records.skills import Version
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Phase, Trial, TrialOrder
 from caliper_opt.search import sizing
+from caliper_opt.search.adaptive import AdaptiveSearch
 from caliper_opt.search.base import Finished, Search
 from caliper_opt.search.confirmation import Confirmation, plan_confirmation
 from caliper_opt.search.edits import EditBook
@@ -37,7 +38,8 @@ class Campaign:
         self._alpha = alpha
         self._margin = options.margin if options.goal == "shorter" else 0.0
         self._book = EditBook(editor)
-        self._search: Search = PlainSearch(self._book, searched(tasks), options)
+        kind = PlainSearch if options.search == "plain" else AdaptiveSearch
+        self._search: Search = kind(self._book, searched(tasks), options)
         self._finished: Finished | None = None
         self._confirmation: Confirmation | None = None
         self._warned = False
@@ -79,10 +81,12 @@ class Campaign:
             self._in_flight = max(0, self._in_flight - 1)
             self._search.tell_trial(record)
         elif isinstance(record, VettedProposal) and record.final:
-            self._search.tell_edits(self._book.add(record))
+            self._search.tell_edits(record, self._book.add(record))
         elif isinstance(record, Decision):
             self._book.decide(record)
             self._search.tell_decision(record)
+            if record.after is not record.before:
+                self._resize_at = 0
         elif isinstance(record, Note) and record == TOO_SMALL:
             self._warned = True
 
@@ -109,7 +113,7 @@ class Campaign:
         return self.best.skill.id != self._book.original.skill.id
 
     def _held_back(self, total: float) -> float:
-        if self._trials >= self._resize_at:
+        if self._trials >= self._resize_at or total < 2 * self._reserve:
             forecast = self._search.forecast()
             self._reserve = sizing.reserve(total, forecast, self._margin, self._alpha)
             self._resize_at = self._trials + RESIZE_AFTER * min(total, 5 * self._trials)

@@ -1,16 +1,17 @@
 """The edits of one run: which may be tried, which are kept, and what came of the rest."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from caliper_opt.errors import InvalidEdit
 from caliper_opt.records.evidence import Decision, PairedCounts, Tally
 from caliper_opt.records.proposals import Tried, VettedProposal
-from caliper_opt.records.skills import Version, VettedEdit
+from caliper_opt.records.skills import Edit, Version, VettedEdit
 from caliper_opt.skill.editor import Editor
 
+Change = tuple[str, str, str]  # file, old text and new text
+
 FATES_SHOWN = 20
-BARREN_PROPOSALS = 5  # in a row, before the search gives up
+BARREN_PROPOSALS = 4  # in a row, before the search gives up
 
 
 class EditBook:
@@ -20,10 +21,11 @@ class EditBook:
         self.proposals = 0
         self._editor = editor
         self._places: dict[str, int] = {}
-        self._changes: set[tuple[str, str, str]] = set()
+        self._in_play: set[Change] = set()
+        self._aims: dict[Change, set[str]] = {}  # the tasks that each has been proposed for
         self._fates: dict[str, Tried] = {}
         self._last_fruitful = 0
-        self._compose = lru_cache(maxsize=128)(self._compose_afresh)
+        self._switched: dict[str, Version | None] = {}  # from the best version, by edit
 
     @property
     def is_barren(self) -> bool:
@@ -34,28 +36,49 @@ class EditBook:
         self.proposals += 1
         fresh = []
         for vetted in proposal.edits:
-            change = (vetted.edit.file, vetted.edit.old.strip(), vetted.edit.new.strip())
             if vetted.problem:
                 self._note(vetted, f"invalid: {vetted.problem}")
-            elif change not in self._changes:
-                self._changes.add(change)
+            elif self._is_new(vetted.edit):
+                self._in_play.add(_change(vetted.edit))
+                self._aims.setdefault(_change(vetted.edit), set()).update(vetted.edit.tasks)
                 self._places[vetted.id] = len(self._places)
                 self.edits[vetted.id] = vetted
                 self._note(vetted, "being tried")
                 fresh.append(vetted)
-        if any(self.compose([*self.best.edits, vetted.id]) for vetted in fresh):
+        if any(self.switch(vetted.id) for vetted in fresh):
             self._last_fruitful = self.proposals
         return fresh
 
     def decide(self, decision: Decision) -> None:
-        self.best = decision.after
+        if decision.after.edits != self.best.edits:
+            self.best, self._switched = decision.after, {}
         fate = "kept" if decision.kept else "dropped"
         for id in decision.edits:
             self._note(self.edits[id], f"{fate}: {decision.reason}")
+            if not decision.kept:
+                self._switched.pop(id, None)
+                self._in_play.discard(_change(self.edits[id].edit))
 
     def compose(self, ids: Iterable[str]) -> Version | None:
         """The original with these edits, or None if they do not apply cleanly together."""
-        return self._compose(tuple(sorted(ids, key=self._places.__getitem__)))
+        in_order = sorted(ids, key=self._places.__getitem__)
+        try:
+            return self._editor.compose([self.edits[id] for id in in_order])
+        except InvalidEdit:
+            return None
+
+    def switch(self, id: str) -> Version | None:
+        """The best version with this edit added, or taken out if it is kept."""
+        if id not in self._switched:
+            self._switched[id] = self.compose({id}.symmetric_difference(self.best.edits))
+        return self._switched[id]
+
+    def undone_by(self, vetted: VettedEdit) -> str:
+        """The kept edit that this one only takes back, if there is one."""
+        taken = (vetted.edit.file, vetted.edit.new.strip(), vetted.edit.old.strip())
+        if taken not in self._in_play:
+            return ""
+        return next((id for id in self.best.edits if _change(self.edits[id].edit) == taken), "")
 
     def quoted(self, ids: Iterable[str]) -> set[str]:
         return {task for id in ids for task in self.edits[id].quotes}
@@ -63,17 +86,20 @@ class EditBook:
     def tried(self) -> tuple[Tried, ...]:
         return tuple(self._fates.values())
 
-    def _compose_afresh(self, ids: tuple[str, ...]) -> Version | None:
-        try:
-            return self._editor.compose([self.edits[id] for id in ids])
-        except InvalidEdit:
-            return None
+    def _is_new(self, edit: Edit) -> bool:
+        """A dropped edit gets another chance only if it is now meant for another task."""
+        aims = self._aims.get(_change(edit))
+        return _change(edit) not in self._in_play and (aims is None or not aims >= set(edit.tasks))
 
     def _note(self, vetted: VettedEdit, fate: str) -> None:
         self._fates.pop(vetted.id, None)
         self._fates[vetted.id] = Tried(vetted.edit, fate)
         if len(self._fates) > FATES_SHOWN:
             del self._fates[next(iter(self._fates))]
+
+
+def _change(edit: Edit) -> Change:
+    return edit.file, edit.old.strip(), edit.new.strip()
 
 
 def describe(counts: Sequence[PairedCounts]) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from caliper_opt.records.evidence import Decision, PairedCounts, Tally
-from caliper_opt.records.proposals import Brief, Failure
+from caliper_opt.records.proposals import Brief, Failure, VettedProposal
 from caliper_opt.records.runs import SearchOptions
 from caliper_opt.records.scheduling import Room
 from caliper_opt.records.skills import Version, VettedEdit
@@ -15,6 +15,7 @@ from caliper_opt.search.base import FAILURES_SHOWN, MAX_EDITS, Finished, Forecas
 from caliper_opt.search.blocks import tally
 from caliper_opt.search.edits import EditBook, describe
 from caliper_opt.stats.intervals import Estimate, mean_gain
+from caliper_opt.stats.power import USUAL_NOISE
 
 
 class Round:
@@ -70,7 +71,7 @@ class PlainSearch:
     def tell_trial(self, trial: Trial) -> None:
         self._current.add(trial)
 
-    def tell_edits(self, edits: list[VettedEdit]) -> None:
+    def tell_edits(self, proposal: VettedProposal, edits: list[VettedEdit]) -> None:
         self._proposing = False
         candidate = self._book.best
         for vetted in edits:
@@ -83,7 +84,7 @@ class PlainSearch:
 
     def forecast(self) -> Forecast:
         gain = mean_gain(self._best.against(self._first))
-        return Forecast(gain.value if gain else 0.0, {})
+        return Forecast(gain.value if gain else 0.0, dict.fromkeys(self._prompts, USUAL_NOISE))
 
     def _round(self, version: Version) -> Round:
         quoted = self._book.quoted(version.edits)

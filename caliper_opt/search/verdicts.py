@@ -21,10 +21,9 @@ def conclude(plan: Plan, counts: Sequence[PairedCounts], unfinished: int) -> Con
     original, candidate = (arm.version for arm in plan.arms)
     assert original and candidate
     variants = set(plan.variants)
-    unseen = variants.union(plan.held_out)
     suite = tuple(pair for pair in counts if pair.task not in variants)
     gain = mean_gain(suite, plan.alpha)
-    transfer, new_gain = _transfer([pair for pair in counts if pair.task in unseen])
+    transfer, new_gain = _transfer(_unseen(plan, counts))
     flaw = _flaw(plan, counts, unfinished)
     verdict: Verdict = "unconfirmed"
     reason = flaw or "No pair of trials could be scored."
@@ -62,6 +61,17 @@ def _verdict(plan: Plan, gain: Estimate, transfer: Transfer) -> tuple[Verdict, s
     if gain.value > -plan.margin:
         return "unconfirmed", f"Fresh trials suggest, but do not show, that the candidate {claim}."
     return "no-gain", f"Fresh trials give no sign that the candidate {claim}."
+
+
+def _unseen(plan: Plan, counts: Sequence[PairedCounts]) -> list[PairedCounts]:
+    """A drafted variant that neither arm ever passed is likely broken, and would hide a fall."""
+    held_out, variants = set(plan.held_out), set(plan.variants)
+    return [
+        pair
+        for pair in counts
+        if pair.task in held_out
+        or (pair.task in variants and pair.before.passed + pair.after.passed)
+    ]
 
 
 def _transfer(counts: Sequence[PairedCounts]) -> tuple[Transfer, Estimate | None]:

@@ -14,7 +14,7 @@ from caliper_opt.records.evidence import Interval, PairedCounts, Tally
 
 ALPHA = 0.05  # one-sided, so intervals are 90%
 CAUTION = 2.0  # imagined trials that lean the worst way, which settle the skew of small samples
-CONTINUITY = 0.25  # in trials; counts move in steps, and the normal curve does not
+CONTINUITY = 0.5  # in trials; counts move in steps, and the normal curve does not
 
 Stratum = Sequence[tuple[int, Tally]]  # one task's arms, each with its sign in the sum
 
@@ -98,5 +98,5 @@ def _step(strata: Sequence[Stratum]) -> float:
 def _reach(variance: float, skew: float, step: float, z: float) -> float:
     """The distance x to one end, from x² = z² (variance + slope x)."""
     slope = (skew + CAUTION * step**3) / (variance + CAUTION * step**2)
-    half = z**2 * max(0.0, slope) / 2
+    half = z**2 * slope / 2
     return half + math.sqrt(half**2 + z**2 * variance) + CONTINUITY * step

@@ -1,0 +1,119 @@
+"""Which trial the adaptive search runs next, and which failures it shows the proposer."""
+
+import numpy as np
+
+from caliper_opt.records.proposals import Failure
+from caliper_opt.records.runs import SearchOptions
+from caliper_opt.records.skills import Version
+from caliper_opt.records.trials import Trial, TrialOrder
+from caliper_opt.search.base import FAILURES_SHOWN, MAX_EDITS
+from caliper_opt.search.deciding import LEAST_PASSES
+from caliper_opt.search.ledger import Ledger
+from caliper_opt.search.priors import Floats
+
+BEST = -1  # the column of trials with no edit switched
+SAME_TRIAL = 0.5  # what is left of a trial's use for each like it whose result is not yet known
+SAME_EDIT = 0.7  # the same, for each with its edit on any task
+HUNT = 0.6  # a new failure is sought if it promises this share of what those at hand do
+FLOOR = 0.04  # failures that no edit will mend
+
+
+class Chooser:
+    """It remembers the work in flight, so that workers spread over different questions."""
+
+    def __init__(self, ledger: Ledger, options: SearchOptions) -> None:
+        self.briefs: list[tuple[Failure, ...]] = []  # in flight
+        self.since_brief = 0  # trials ordered
+        self._ledger = ledger
+        self._options = options
+        self._in_flight: list[tuple[str, tuple[str, ...]]] = []  # task and edits
+        self._trials = np.zeros(len(ledger.names))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.briefs or self._in_flight)
+
+    def tell_trial(self, trial: Trial) -> None:
+        self._trials[self._ledger.places[trial.task]] += 1
+        if (trial.task, trial.edits) in self._in_flight:
+            self._in_flight.remove((trial.task, trial.edits))
+
+    def tell_proposal(self) -> None:
+        del self.briefs[:1]
+
+    def most_useful_trial(self, bar: float) -> TrialOrder | None:
+        if bar == np.inf:
+            return None
+        uses = self._uses(bar)
+        while True:
+            task, column = divmod(int(uses.argmax()), uses.shape[1])
+            if uses[task, column] <= bar:
+                return None
+            if column == len(self._ledger.entries):
+                return self._order(self._ledger.book.best, task)
+            if self._is_screened_out(task, column):
+                uses[task, column] = 0
+            elif version := self._ledger.switched(column):
+                return self._order(version, task)
+            else:
+                uses[:, column] = 0
+
+    def hunt_for_failure(self, needed_only: bool) -> TrialOrder | None:
+        """A trial of the best version where it is likeliest to fail in a way not yet seen."""
+        ledger, promise = self._ledger, self._promise()
+        relevance = ledger.failures.relevance
+        novelty = 1 / (1 + self._trials)
+        hope = promise * (1 - relevance) * (1.3 - ledger.appraisal.rates) * (1 + novelty)
+        hope += 1e-6 * ledger.usable * novelty
+        for task, _ in self._unknown():
+            hope[task] *= 0.3
+        task = int(hope.argmax())
+        at_hand = np.sort(promise * relevance)[-MAX_EDITS:].mean()
+        needed = hope[task] > HUNT * at_hand and relevance.sum() < FAILURES_SHOWN
+        if self._options.goal == "shorter":  # cuts need no failures, only a baseline
+            needed = self._trials.sum() < min(len(self._trials), FAILURES_SHOWN)
+        return self._order(ledger.book.best, task) if needed or not needed_only else None
+
+    def failures_to_show(self) -> tuple[Failure, ...]:
+        self.briefs.append(self._ledger.failures.choose(self._promise()))
+        self.since_brief = 0
+        return self.briefs[-1]
+
+    def _uses(self, bar: float) -> Floats:
+        """By task and edit, with one more column for the best version itself."""
+        ledger, found = self._ledger, self._ledger.appraisal
+        uses = np.column_stack([found.use_of_switch, found.use_of_best])
+        for place in ledger.waiting():
+            owed = ledger.entries[place].passes < LEAST_PASSES
+            if owed and found.good[place] > found.ill[place] and (top := uses[:, place].max()):
+                uses[:, place] *= max(1, 1.01 * bar / top)
+        for task, edits in self._unknown():
+            for column in ledger.switches(edits) or [BEST]:
+                uses[task, column] *= SAME_TRIAL
+                uses[:, column] *= 1 if column == BEST else SAME_EDIT
+        return uses
+
+    def _is_screened_out(self, task: int, place: int) -> bool:
+        """An edit that is still behind after k trials of a task gets no more of them."""
+        entry, found = self._ledger.entries[place], self._ledger.appraisal
+        behind = not entry.kept and found.good[place] < found.ill[place]
+        return bool(behind and entry.counts[task, 1].sum() >= self._options.k)
+
+    def _promise(self) -> Floats:
+        """By task: what an edit written for it may gain."""
+        ledger = self._ledger
+        gaps = np.maximum(0.01, 1 - FLOOR - ledger.appraisal.rates)
+        promise = gaps * ledger.mendable() * ledger.usable
+        for failures in self.briefs:
+            promise[[ledger.places[failure.task] for failure in failures[:MAX_EDITS]]] /= 2
+        return promise
+
+    def _unknown(self) -> list[tuple[int, tuple[str, ...]]]:
+        """Trials that the appraisal knows nothing of."""
+        trials = [*self._in_flight, *((trial.task, trial.edits) for trial in self._ledger.stale)]
+        return [(self._ledger.places[task], edits) for task, edits in trials]
+
+    def _order(self, version: Version, task: int) -> TrialOrder:
+        self.since_brief += 1
+        self._in_flight.append((self._ledger.names[task], version.edits))
+        return TrialOrder(version, self._ledger.names[task], "search")

@@ -1,0 +1,197 @@
+"""The edits still in play, with the evidence on each. A function of the records alone."""
+
+from collections import deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caliper_opt.records.evidence import PairedCounts, Tally
+from caliper_opt.records.runs import SearchOptions
+from caliper_opt.records.skills import Version, VettedEdit
+from caliper_opt.records.tasks import Task
+from caliper_opt.records.trials import Trial
+from caliper_opt.search import priors
+from caliper_opt.search.appraisal import appraise, gain_on_suite
+from caliper_opt.search.beliefs import Beliefs
+from caliper_opt.search.edits import EditBook
+from caliper_opt.search.failures import FailureLog
+from caliper_opt.search.priors import HELPS, IS_USEFUL, Floats
+
+TASKS_PER_STALE_TRIAL = 12  # a large suite is appraised less often, so a trial's CPU stays flat
+PRIOR_EDITS = 10  # the prior on kinds counts as so many edits
+PRIOR_HITS = 1.2  # the prior on how mendable a task is counts as so many edits that helped it
+EDIT_PRICE = 0.005  # pass rate that any change must earn...
+CHARACTER_PRICE = 0.000005  # ...and each character that it adds
+CUT_REWARD = 2.0  # for "shorter": cutting the whole skill would be worth so many margins
+BASELINE_TRIALS = 8  # earlier trials of a task that an edit's counts begin with
+MOST_ERRORS = 2  # in a row, each after its retries, before a task is left alone
+
+
+@dataclass
+class Entry:
+    vetted: VettedEdit
+    named: list[int]  # the tasks that it should mend
+    price: float
+    hit_chance: float  # of helping one of them, before any trial
+    counts: NDArray[np.int64]  # trials by task, having the edit, and passing
+    kept: bool = False
+    trials: int = 0  # with it
+    passes: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.vetted.id
+
+
+class Ledger:
+    """An edit's *place* is its index in `entries` and in the appraisal."""
+
+    def __init__(self, book: EditBook, tasks: Sequence[Task], options: SearchOptions) -> None:
+        self.book = book
+        self.names = [task.name for task in tasks]
+        self.places = {name: place for place, name in enumerate(self.names)}
+        self.entries: list[Entry] = []
+        self.failures = FailureLog(tasks)
+        self.stale: list[Trial] = []  # told since the last appraisal
+        self._options = options
+        self._beliefs = Beliefs(len(tasks))
+        self._recent: list[deque[bool]] = [deque(maxlen=BASELINE_TRIALS) for _ in tasks]
+        self._errors_in_a_row = np.zeros(len(tasks))
+        prior = PRIOR_EDITS * priors.kind_prior(options.goal)
+        self._dropped_kinds = {cuts: prior.copy() for cuts in (False, True)}
+        self._hits = np.full((2, len(tasks)), PRIOR_HITS)  # by task: found, and expected
+        self._rearrange()
+
+    def add(self, edits: Sequence[VettedEdit]) -> None:
+        named = [[self.places[t] for t in each.edit.tasks if t in self.places] for each in edits]
+        kinds = np.array([self._kind_prior(*pair) for pair in zip(edits, named, strict=True)])
+        self._beliefs.add(named, kinds)
+        baseline = np.zeros((len(self.names), 2, 2), dtype=np.int64)
+        baseline[:, 0] = [(past.count(False), past.count(True)) for past in self._recent]
+        for vetted, tasks, prior in zip(edits, named, kinds, strict=True):
+            chance = float(prior @ priors.ON_NAMED[:, HELPS])
+            self.entries.append(Entry(vetted, tasks, self._price(vetted), chance, baseline.copy()))
+            if undone := self.book.undone_by(vetted):
+                self._beliefs.blame(tasks, self._place_by_id[undone])
+        self._rearrange()
+
+    def observe(self, trial: Trial) -> None:
+        task = self.places[trial.task]
+        self.stale.append(trial)
+        if trial.status == "error":
+            self._errors_in_a_row[task] += 1
+            self._rearrange()
+        elif all(id in self._place_by_id for id in trial.edits):  # else one was dropped meanwhile
+            self._errors_in_a_row[task] = 0
+            self._score(task, trial)
+        if len(self.stale) > len(self.names) // TASKS_PER_STALE_TRIAL:
+            self._appraise()
+
+    def decide(self, id: str, kept: bool) -> None:
+        place = self._place_by_id[id]
+        entry, found = self.entries[place], self._beliefs.marginals
+        if kept != entry.kept:
+            mended = self.appraisal.steps[:, place] / (1 - self.appraisal.rates)
+            self.failures.outdate(id, kept, 1 - mended)
+            self._beliefs.recentre(place, added=kept)
+            entry.kept = kept
+        if not kept:
+            self._dropped_kinds[_cuts(entry.vetted)] += found.kinds[place]
+            self._hits[0, entry.named] += found.effects[entry.named, place, HELPS]
+            self._hits[1, entry.named] += entry.hit_chance
+            self._beliefs.remove(place)
+            del self.entries[place]
+        self._rearrange()
+
+    def waiting(self) -> list[int]:
+        return [place for place, entry in enumerate(self.entries) if not entry.kept]
+
+    def switches(self, edits: Collection[str]) -> list[int]:
+        """The edits in play in which a version differs from the best."""
+        return [place for place, each in enumerate(self.entries) if each.kept != (each.id in edits)]
+
+    def switched(self, place: int) -> Version | None:
+        """The best version with one edit switched; None if that does not apply cleanly."""
+        return self.book.switch(self.entries[place].id)
+
+    def mendable(self) -> Floats:
+        """By task: how edits for it have fared, against what was expected of them."""
+        return np.asarray(np.minimum(1, self._hits[0] / self._hits[1]))
+
+    def original_rates(self) -> Floats:
+        return self._beliefs.original_rates()
+
+    def suite_gain(self) -> float:
+        """Of the best version over the original."""
+        gains = self.appraisal.rates - self.original_rates()
+        return float(gains @ self.usable / max(1, self.usable.sum()))
+
+    def worth(self) -> float:
+        return self.suite_gain() - sum(entry.price for entry in self.entries if entry.kept)
+
+    def gain(self, place: int) -> tuple[float, float]:
+        return gain_on_suite(self._beliefs, self._weights, place)
+
+    def counts(self, place: int) -> tuple[PairedCounts, ...]:
+        """For the tasks that an edit names, and those that have run with it."""
+        entry = self.entries[place]
+        tasks = sorted({*np.flatnonzero(entry.counts[:, 1].any(axis=1)).tolist(), *entry.named})
+        return tuple(
+            PairedCounts(self.names[task], *(Tally(passed, failed) for failed, passed in sides))
+            for task, sides in zip(tasks, entry.counts[tasks].tolist(), strict=True)
+        )
+
+    def _score(self, task: int, trial: Trial) -> None:
+        passed, switched = trial.status == "pass", self.switches(trial.edits)
+        self._beliefs.observe(task, switched, passed)
+        failing = 1 - self.appraisal.rates[task]
+        from_switches = sum(max(0.0, -self.appraisal.steps[task, place]) for place in switched)
+        self.failures.add(task, trial, relevance=failing / (failing + from_switches))
+        if not switched:
+            self._recent[task].append(passed)
+        for entry in [self.entries[place] for place in switched] or self.entries:
+            has = entry.id in trial.edits
+            entry.counts[task, int(has), int(passed)] += 1
+            entry.trials += has
+            entry.passes += has and passed
+
+    def _kind_prior(self, vetted: VettedEdit, named: list[int]) -> Floats:
+        """What this proposer's edits have been like, and how mendable the named tasks seem."""
+        alike = [each.kept and _cuts(each.vetted) == _cuts(vetted) for each in self.entries]
+        prior = self._dropped_kinds[_cuts(vetted)] + np.array(alike) @ self._beliefs.marginals.kinds
+        if named:
+            prior[IS_USEFUL] *= self.mendable()[named].mean()
+        return np.asarray(prior / prior.sum())
+
+    def _price(self, vetted: VettedEdit) -> float:
+        growth = len(vetted.edit.new) - len(vetted.edit.old)
+        if self._options.goal == "shorter":
+            return CUT_REWARD * self._options.margin * growth / len(self.book.original.skill.text)
+        return EDIT_PRICE + CHARACTER_PRICE * max(0, growth)
+
+    def _rearrange(self) -> None:
+        """After the edits in play, or the tasks that count as evidence, have changed."""
+        self._place_by_id = {entry.id: place for place, entry in enumerate(self.entries)}
+        self.usable = (self._errors_in_a_row < MOST_ERRORS).astype(float)
+        shares = np.ones((len(self.names), len(self.entries)))
+        for place, entry in enumerate(self.entries):
+            if quoted := [self.places[name] for name in entry.vetted.quotes if name in self.places]:
+                shares[quoted, place] = 0
+                self.usable[quoted] *= not entry.kept
+        shares *= self.usable[:, None]
+        signs = np.array([-1 if entry.kept else 1 for entry in self.entries])
+        self._weights = signs * shares / np.maximum(1, shares.sum(axis=0))
+        self._prices = np.array([entry.price for entry in self.entries])
+        self._appraise()
+
+    def _appraise(self) -> None:
+        self._beliefs.refresh()
+        self.appraisal = appraise(self._beliefs, self._weights, self._prices, self.usable)
+        self.stale = []
+
+
+def _cuts(vetted: VettedEdit) -> bool:
+    """Cuts and additions fare differently, so each has its own record."""
+    return len(vetted.edit.new) < len(vetted.edit.old)

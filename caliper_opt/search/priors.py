@@ -1,0 +1,104 @@
+"""What is believed of tasks and edits before any trial. A run's own results then revise it."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caliper_opt.records.proposals import Goal
+
+Floats = NDArray[np.float64]
+
+# A task's pass rate is one of these. Most tasks nearly always pass, or nearly always fail.
+RATES = np.array([0.015, 0.13, 0.3, 0.48, 0.65, 0.79, 0.89, 0.95, 0.99])
+RATE_PRIOR = np.array([0.14, 0.09, 0.09, 0.09, 0.08, 0.08, 0.13, 0.17, 0.13])
+
+HELPS, INERT, HARMS = range(3)  # what an edit does to one task
+
+SHARED = 0.3
+SOME = 0.15
+P_INERT = 0.48
+P_NARROW = 0.15
+P_BROAD = 0.03
+P_HARM = 0.3
+UP = 0.18
+DOWN = 0.33
+STAY = 0.004
+STEP_POWER = 1.0
+USUAL_POWER = 1.0
+MISHAP = 0.07
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The chance that an edit touches a task that it names, and one that it does not."""
+
+    named: float
+    other: float
+    prior: dict[Goal, float]
+
+
+HELP_REACHES = (
+    Reach(0.01, 0.002, {"better": P_INERT, "shorter": 0.93}),  # it does nothing
+    Reach(0.7, 0.005, {"better": P_NARROW, "shorter": 0.01}),  # it mends only what it saw
+    Reach(0.92, SHARED, {"better": 1 - P_INERT - P_NARROW - P_BROAD, "shorter": 0.05}),
+    Reach(0.95, 0.85, {"better": P_BROAD, "shorter": 0.01}),  # it lifts the whole suite
+)
+HARM_REACHES = (
+    Reach(0.002, 0.002, {"better": 0.97 - P_HARM, "shorter": 0.75}),
+    Reach(SOME, SOME, {"better": P_HARM, "shorter": 0.13}),
+    Reach(0.7, 0.7, {"better": 0.03, "shorter": 0.12}),
+)
+# An edit's kind is how far its help reaches and how far its harm does.
+KINDS = tuple(itertools.product(HELP_REACHES, HARM_REACHES))
+IS_USEFUL = np.array([helps is not HELP_REACHES[0] for helps, _ in KINDS])
+
+
+def _effects(helps: float, harms: float) -> list[float]:
+    return [helps * (1 - harms), (1 - helps) * (1 - harms), harms]
+
+
+# By kind and effect.
+ON_NAMED = np.array([_effects(helps.named, harms.named) for helps, harms in KINDS])
+ON_OTHER = np.array([_effects(helps.other, harms.other) for helps, harms in KINDS])
+# By kind and effect: the change to expect on tasks that the suite lacks.
+NEW_TASK_STEPS = ON_OTHER * np.array([UP, 0.0, -DOWN])
+
+
+_MISHAPS = np.minimum(0.85, MISHAP / (1 - RATES)) if MISHAP else 0 * RATES
+WHEN_NAMED = np.stack([1 - _MISHAPS, 1 + 0.7 * _MISHAPS, 1 + 0 * _MISHAPS])[:, :, None]
+
+
+def kind_prior(goal: Goal) -> Floats:
+    return np.array([helps.prior[goal] * harms.prior[goal] for helps, harms in KINDS])
+
+
+def moves(usual: Floats) -> Floats:
+    """By effect, rate without an edit and rate with it: the chance of that move.
+
+    A task that an edit touches lands on a rate that is `usual` for this agent, so the edits of
+    a steady agent are expected to be all or nothing, and are settled in fewer trials.
+    """
+    steps = RATES[None, :] - RATES[:, None]
+    stay = np.eye(len(RATES))
+    weights = (
+        np.stack([steps.clip(0) ** STEP_POWER * usual**USUAL_POWER, stay, (-steps).clip(0) * usual])
+        + STAY * stay
+    )
+    return np.asarray(weights / weights.sum(axis=2, keepdims=True))
+
+
+def _carry() -> Floats:
+    """By rates a, b, c and d: the chance that an edit which took a to b takes c to d.
+
+    Causes of failure strike independently, so an edit scales the pass rate. But it closes no
+    larger a share of what is left to gain than it did before.
+    """
+    a, b, c = np.meshgrid(RATES, RATES, RATES, indexing="ij")
+    scaled = c * b / a
+    landing = np.where(b > a, np.minimum(scaled, 1 - (1 - c) * (1 - b) / (1 - a)), scaled)
+    return np.stack([np.interp(landing, RATES, unit) for unit in np.eye(len(RATES))], axis=-1)
+
+
+CARRY = _carry()
