@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, field_validator
 
+from caliper_opt.models.structured import exactly
 from caliper_opt.records.skills import Edit
 
 _TEXT = {"type": "string"}
@@ -15,18 +16,7 @@ _EDIT_FIELDS = {
     "new": _TEXT,
     "tasks": {"type": "array", "items": _TEXT},
 }
-
-
-def _exactly(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
-
-
-SCHEMA = _exactly({"edits": {"type": "array", "items": _exactly(_EDIT_FIELDS)}})
+SCHEMA = exactly({"edits": {"type": "array", "items": exactly(_EDIT_FIELDS)}})
 
 
 class Answer(BaseModel):
