@@ -9,7 +9,7 @@ from caliper_opt.records.tasks import Task
 from caliper_opt.skill.clues import Clue, Material, Words, boilerplate, clues, material, words
 
 _NEAR = 20  # words between the input and the answer of one worked example
-_LIST_NUMBER = re.compile(r"^\W*\d+[.)]\s", re.M)
+_LIST_NUMBER = re.compile(r"^[ \t#*-]*\d+[.)]\s", re.M)
 
 
 class Quotations:

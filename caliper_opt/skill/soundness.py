@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 import yaml
@@ -77,10 +78,21 @@ def check_frontmatter(before: str, after: str, name: str) -> None:
         if key not in _DESCRIPTIONS and allowed.get(key) != new.fields.get(key):
             raise InvalidEdit(f"it changes `{key}`; of the frontmatter only the description may")
     _check_description(*(frontmatter.field(text, "description") for text in (before, after)))
+    if not _has_strict_description(new_head) and _has_strict_description(old_head):
+        raise InvalidEdit("YAML would not read the description as text; put it in double quotes")
+
+
+@lru_cache(maxsize=256)
+def _has_strict_description(head: str) -> bool:
+    """Our own reader takes `true`, `12` and `!tag` for text. The agents' readers do not."""
+    try:
+        return isinstance(next(yaml.safe_load_all(head))["description"], str)
+    except (yaml.YAMLError, ValueError, RecursionError, StopIteration, KeyError, TypeError):
+        return False
 
 
 def _check_description(before: str, after: str) -> None:
-    if after in ("", "~", "null"):
+    if not after:
         raise InvalidEdit("without a description, Codex and pi would drop the skill")
     if len(after) > max(MAX_DESCRIPTION, len(before)):
         raise InvalidEdit(f"the description would be over {MAX_DESCRIPTION:,} characters")

@@ -29,6 +29,10 @@ def read_caliper(document: Document) -> Suite:
             for task in reader.tasks(index, entry)
         ),
     )
+    private = (str(document.path), *sorted(reader.private))
+    if exposed := sorted(reader.fixtures.sources.intersection(private)):
+        message = f"`files` would hand the agent {exposed[0]}, and so the answers. Leave it out."
+        raise document.error(["tasks"], message)
     conditions = _conditions(document, spec)
     skills = tuple(dict.fromkeys(map(str, _skills(document, spec))))
     return Suite(
@@ -36,7 +40,7 @@ def read_caliper(document: Document) -> Suite:
         tasks=tasks,
         conditions=conditions,
         skills=skills,
-        private=(str(document.path), *sorted(reader.private)),
+        private=private,
         model=_engine(spec.skill) if isinstance(spec.skill, SkillSpec) else "",
         judge_model=_engine(spec.judge),
         fixtures=tuple(sorted(reader.fixtures.sources)),

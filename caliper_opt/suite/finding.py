@@ -168,7 +168,7 @@ def _test_material(suite: Suite, skill_file: Path) -> Iterator[str]:
     for path in (spec_dir, *map(Path, suite.fixtures), *(locate(spec_dir, w) for w in words)):
         parts = path.relative_to(home).parts if path.is_relative_to(home) else ()
         standard = parts[:1] in (("scripts",), ("references",), ("assets",))
-        if parts and not standard and not _mentions(text, parts, path.is_dir()):
+        if parts and not standard and not _mentions(text, parts, os.path.isdir(path)):  # noqa: PTH112
             yield str(path)
 
 

@@ -15,7 +15,7 @@ from caliper_opt.suite.problems import Problem
 _NAMES = (".eval.yaml", ".eval.yml", "evals.json")
 _SIGNS = {
     ".yaml": (
-        rb"(?m)^\W*tasks\W*:",
+        rb"(?m)(^|\")tasks\"? *:|^\xef\xbb\xbftasks",
         rb"\bprompt\b",
         rb"\b(assert|assert_script|expect|activates)\b",
     ),
@@ -25,9 +25,9 @@ _SIGNS = {
 
 def is_suite(path: Path) -> bool:
     """By its name, or by its keys. A suite with a mistake in it is still a suite."""
-    if path.name.endswith(_NAMES):
+    if path.name.lower().endswith(_NAMES):
         return True
-    signs = _SIGNS.get(path.suffix.replace(".yml", ".yaml"))
+    signs = _SIGNS.get(path.suffix.lower().replace(".yml", ".yaml"))
     try:
         data = read_bytes(path) if signs else b""
     except Problem:

@@ -35,7 +35,9 @@ def parse_json(data: bytes) -> Any:
         json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half a surrogate pair
         return value
     except json.JSONDecodeError as error:
-        raise Malformed(f"not JSON at column {error.colno}: {error.msg}.", error.lineno) from None
+        fix = "Use double quotes, and no comments or trailing commas."
+        message = f"not JSON at column {error.colno}: {error.msg}. {fix}"
+        raise Malformed(message, error.lineno) from None
     except UnicodeError:
         raise Malformed("this is not UTF-8. Save the file as UTF-8.") from None
     except RecursionError:

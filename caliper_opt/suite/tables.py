@@ -53,17 +53,21 @@ def _find_header(text: str, wanted: set[str]) -> tuple[str, int]:
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line."""
-    line = 1
+    line, lines = 1, io.StringIO(text).readlines()
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        reader = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
         for cells in reader:
             if _filled(cells):
-                yield line, cells
+                typed = "".join(lines[line - 1 : reader.line_num])
+                yield line, [_trim(cell, typed) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise Problem(f'{path}:{line}: {error}. Inside quotes, write a quote as "".') from None
+
+
+def _trim(cell: str, typed: str) -> str:
+    """A stray space in an expected answer would fail every trial. One in quotes is meant."""
+    return cell if '"{}"'.format(cell.replace('"', '""')) in typed else cell.strip()
 
 
 def _filled(cells: list[str]) -> bool:

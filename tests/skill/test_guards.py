@@ -1,4 +1,7 @@
+import random
+
 import pytest
+import yaml
 
 from caliper_opt.errors import InvalidEdit
 from caliper_opt.records.runs import SearchOptions
@@ -42,6 +45,7 @@ def vet(old, new, text=TEXT, file="", skill=None, **options):
         ("Does the job.", "A\ndescription: B", "twice"),
         ("Does the job.", "", "without a description"),
         ("Does the job.", "[a, b]", "without a description"),
+        ("Does the job.", "null", "as text"),
         ("Does the job.", "a --- b", "`---`"),
         ("Does the job.", "long " * 300, "1,024"),
         ("---\nname", "Hello\n---\nname", "at the top"),
@@ -215,3 +219,19 @@ def test_new_urls_and_commands_are_pointed_out():
     )
     assert vet("ls\n", "ls\nfrob --all\n", text).warnings == ("new command: frob --all",)
     assert vet("", "Today is !`date`.").warnings == ("new command: date",)
+
+
+def test_whatever_edit_passes_leaves_a_skill_that_a_strict_agent_loads():
+    dice, passed = random.Random(1), 0
+    editor = Editor(skill_from_text(TEXT), TASKS, SearchOptions())
+    junk = [*"\n\n \t:#'\"[]{}&*!|>-", ": ", "---", "word", "name", "\n  "]
+    for _ in range(3000):
+        start = dice.randrange(len(TEXT))
+        edit = Edit(TEXT[start : start + dice.randrange(9)], "".join(dice.choices(junk, k=2)))
+        if not (vetted := editor.vet(editor.original, edit, "e")).problem:
+            passed += 1
+            text = editor.compose([vetted]).skill.text
+            fields = next(yaml.safe_load_all(text))
+            assert text.startswith("---") and isinstance(fields.pop("description"), str)
+            assert fields == {"name": "demo", "allowed-tools": "Read"}
+    assert passed > 300

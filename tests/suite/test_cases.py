@@ -96,7 +96,7 @@ def test_a_written_table_reads_back(tmp_path, delimiter):
     [
         'n,v\n1,"a,b"\n2,007',
         "sep=;\r\nn;v\r\n1;a,b\r\n\r\n2;007\r\n;\r\n",
-        'My cases,,\n\nN, V ,\n1, "a,b",\n2,007,\n',
+        'My cases,,\n\nN, V ,\n1, "a,b",\n2, 007 ,\n',
         'v\r"a,b"\r007\r',
     ],
 )

@@ -46,6 +46,7 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         (suite_text(timeout="inf"), "finite"),
         (suite_text(activates="demo"), "`activates`: this must be a list"),
         (suite_text(files="[gone.txt]"), ":6: task `one`: `files`: there is no file"),
+        (suite_text(files="[.]"), "would hand the agent"),
         (suite_text(files="{../x: a}"), "not inside the work folder"),
         (suite_text(files="{a: x, a/b: y}"), "both a file and a folder"),
         (suite_text(history="gone.yaml"), ":6: task `one`: `history`: there is no file"),
