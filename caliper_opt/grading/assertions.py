@@ -1,15 +1,17 @@
 """Running a task's assertion in its box, and telling a fail from an assertion that is broken."""
 
 import ast
+import errno
 import marshal
 import os
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from caliper_opt.grading.explaining import Program, rewrite
 from caliper_opt.grading.transcripts import as_text
@@ -19,12 +21,27 @@ from caliper_opt.redaction import clip
 from caliper_opt.sandbox.base import Command, Finished
 from caliper_opt.sandbox.files import within
 from caliper_opt.sandbox.layout import general_folders
+from caliper_opt.sandbox.standby import ask_standby, can_stand_in
 from caliper_opt.sandbox.suite_code import SuiteCode
 
 TIMEOUT = 60.0
 _INLINE = "<assertion>"
 _START = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
 _DEFINES_NAMES = re.compile(r"\b(exec|globals|locals|vars)\b|import \*")
+_PRELOADED = ["json", "re", "os", "pathlib"]
+_PLAIN_MODULES = {
+    *_PRELOADED,
+    "collections",
+    "csv",
+    "datetime",
+    "decimal",
+    "glob",
+    "math",
+    "string",
+}
+_DOES_MORE = re.compile(
+    r"exec|eval|__import__|getattr|\bsys\b|system|popen|spawn|fork|access|CALIPER_P"
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +63,7 @@ def check_assertion(code: SuiteCode, episode: Episode) -> Check:
     assert assertion
     if problem := _syntax_problem(assertion):
         return Check("assert", None, f"The assertion cannot start: {problem}")
-    done = code.box.run(code.command(_command(assertion, episode)))
+    done = _run(code, assertion, code.command(_command(assertion, episode)))
     passed, message = _outcome(assertion, done)
     printed = clip(done.stderr.strip(), 600)
     if not passed and printed:
@@ -77,6 +94,16 @@ def python_folders() -> tuple[str, ...]:
     return (sys.executable, sys.prefix, sys.base_prefix, *standard, *others)
 
 
+def _run(code: SuiteCode, assertion: Assertion, command: Command) -> Finished:
+    box, task = code.box, code.task
+    if not (task.setup or task.cleanup) and _only_reads(assertion) and can_stand_in(box):
+        greeting = _runner() + _encode({"modules": _PRELOADED, "work": box.work})
+        done = ask_standby(box, command, greeting)
+        if done.stdout.startswith("started\n") and os.strerror(errno.EROFS) not in done.stdout:
+            return replace(done, stdout=done.stdout.removesuffix("ready\n"))
+    return box.run(replace(command, stdin=_runner() + command.stdin))
+
+
 def _command(assertion: Assertion, episode: Episode) -> Command:
     steps = [{"kind": step.kind, "text": step.text, "tool": step.tool} for step in episode.steps]
     variables = {"answer": episode.answer, "transcript": as_text(episode.steps), "steps": steps}
@@ -87,11 +114,11 @@ def _command(assertion: Assertion, episode: Episode) -> Command:
         "sys": {"path": _search_path(assertion), "prefix": sys.prefix, "argv": [filename]},
     }
     # -I keeps the work folder off the module path. -S saves a third of the start-up.
-    flags = "-IB" if _needs_packages(assertion) else "-IBS"
+    flags = "-IBuS" if _modules(assertion) <= sys.stdlib_module_names else "-IBu"
     argv = [sys.executable, flags, "-Xutf8", "-c", _START]
     beside = [Path(assertion.file), Path(assertion.file).parent] if assertion.file else []
     reveal = [*map(Path, python_folders()), *beside]
-    return Command(argv, TIMEOUT, _runner() + marshal.dumps(job), reveal=reveal)
+    return Command(argv, TIMEOUT, _encode(job), reveal=reveal)
 
 
 def _outcome(assertion: Assertion, done: Finished) -> tuple[bool | None, str]:
@@ -173,10 +200,15 @@ def _program(assertion: Assertion) -> Program:
 
 
 @lru_cache(maxsize=2048)
-def _needs_packages(assertion: Assertion) -> bool:
+def _modules(assertion: Assertion) -> frozenset[str]:
     nodes = ast.walk(ast.parse(assertion.source))
     imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
-    return not sys.stdlib_module_names.issuperset(n for node in imports for n in _imported(node))
+    return frozenset(name for node in imports for name in _imported(node))
+
+
+def _only_reads(assertion: Assertion) -> bool:
+    """Whether its text shows that it runs no other code, the agent's least of all."""
+    return _modules(assertion) <= _PLAIN_MODULES and not _DOES_MORE.search(assertion.source)
 
 
 def _imported(node: ast.Import | ast.ImportFrom) -> list[str]:
@@ -206,3 +238,7 @@ def _module_path() -> tuple[list[str], list[str]]:
 def _runner() -> bytes:
     source = Path(__file__).with_name("runner.py").read_text("utf-8")
     return marshal.dumps(compile(source, "<runner>", "exec"))
+
+
+def _encode(job: dict[str, Any]) -> bytes:
+    return marshal.dumps(marshal.dumps(job))

@@ -1,7 +1,7 @@
-"""The program that runs one assertion in the sandbox, for `assertions.py`.
+"""The program that runs assertions in the sandbox, for `assertions.py`.
 
-It is sent there compiled, and imports only built-in modules, since it starts once for each trial.
-It prints one line when it has started, and one with the outcome.
+It is sent there compiled, and imports only built-in modules, so that it starts quickly. For each
+assertion it prints one line when it has started, and one with the outcome.
 """
 
 import builtins
@@ -20,7 +20,23 @@ _operands: "dict[int, dict[int, object]]" = {}  # by assert statement, then by o
 _last_failure: "dict[str, object]" = {}
 
 
-def main(job: "dict[str, Any]") -> None:
+def serve(modules: "list[str]", work: str) -> None:
+    """Run each job that comes in a process of its own, with these modules already loaded."""
+    for name in modules:
+        __import__(name)
+    while True:
+        posix.write(1, b"ready\n")
+        job = _next_job()
+        if posix.fork() == 0:
+            try:
+                posix.chdir(work)
+                run(job)
+            finally:
+                posix._exit(0)
+        posix.wait()
+
+
+def run(job: "dict[str, Any]") -> None:
     # The report gets a descriptor of its own, so nothing that is printed can pass for it.
     report, own_process = posix.dup(1), posix.getpid()
     posix.dup2(2, 1)
@@ -31,8 +47,11 @@ def main(job: "dict[str, Any]") -> None:
     except BaseException as error:
         outcome = _describe(error)
     if posix.getpid() == own_process:
-        sys.stdout.flush()
         posix.write(report, ascii(outcome).encode() + b"\n")
+
+
+def _next_job() -> "Any":
+    return marshal.loads(marshal.load(sys.stdin.buffer))  # as bytes, it is read in one piece
 
 
 def _namespace(job: "dict[str, Any]") -> "dict[str, object]":
@@ -92,4 +111,7 @@ def _show(value: object, as_text: "Callable[[object], str]") -> str:
 
 
 if __name__ == "__main__":
-    main(marshal.load(sys.stdin.buffer))
+    first = _next_job()
+    if "modules" in first:
+        serve(**first)
+    run(first)

@@ -18,6 +18,7 @@ class Command:
     on_line: Callable[[bytes], bool | None] | None = None
     should_end: Callable[[], bool] | None = None  # asked a few times a second
     sees_suite: bool = False  # for hooks and assertions: the project's paths are not hidden
+    read_only: bool = False  # even the trial's own folders
 
 
 @dataclass(frozen=True)

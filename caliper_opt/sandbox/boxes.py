@@ -51,7 +51,7 @@ class TrialBox:
         port: int,
     ) -> None:
         self.root, self.stop, self.shared, self.port = root, stop, tuple(shared), port
-        self._isolation, self._extra_path = isolation, tuple(extra_path)
+        self.isolation, self.extra_path = isolation, tuple(extra_path)
         self._kind = sandbox_kind(isolation)
         self.isolated = self._kind != "none"
         self.remaps = self._kind == "bubblewrap"
@@ -88,8 +88,6 @@ class TrialBox:
             return Finished(127, "", f"{error.filename}: {error.strerror}")
         done = finish(process, command, self.stop)
         if self.remaps and done.code == 1 and done.stderr.startswith("bwrap: ") and not done.stdout:
-            if done.stderr.startswith("bwrap: execvp "):
-                return Finished(127, "", done.stderr.removeprefix("bwrap: execvp "))
             raise Faulted(Fault("transient", f"The sandbox failed: {done.stderr.strip()}"))
         return done
 
@@ -121,18 +119,18 @@ class TrialBox:
         if not self.isolated:
             return []
         # A plan is cached, and the user may move files while a run goes on.
-        hidden = () if command.sees_suite else tuple(filter(os.path.exists, self._isolation.hidden))
-        reveal = tuple(filter(os.path.exists, (*self._extra_path, *map(str, command.reveal))))
+        hidden = () if command.sees_suite else tuple(filter(os.path.exists, self.isolation.hidden))
+        reveal = tuple(filter(os.path.exists, (*self.extra_path, *map(str, command.reveal))))
         shared = self.shared if self.remaps else ()
         layers = layout.plan(
-            layout.View(self._isolation.scratch, hidden, search_path, reveal, shared)
+            layout.View(self.isolation.scratch, hidden, search_path, reveal, shared)
         )
         if not self.remaps:
             writable = (str(self.root), *self.shared)
             return [seatbelt.PROGRAM, "-p", seatbelt.profile(layers, writable)]
         self.mount_points.update(layer.path for layer in layers)
         program = bubblewrap.program(_user_path()) or "bwrap"
-        return [program, *bubblewrap.arguments(layers, self.tree, self.work)]
+        return [program, *bubblewrap.arguments(layers, self.tree, self.work, command.read_only)]
 
 
 @contextmanager

@@ -13,6 +13,9 @@ from caliper_opt.sandbox.layout import Layer
 
 # No --new-session: the caller starts one, and ends the whole tree by its process group.
 _CONFINE = ("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+# bubblewrap does not wait for its own init process. It does wait for this one, so no process of a
+# command outlives it even briefly, and no zombie is left in a container that has no init.
+_INIT = ("--as-pid-1", "--", "/bin/sh", "-c", '"$@"; exit', "sandbox")
 _HOST = ("--ro-bind", "/", "/")
 _DEVICES = ("--dev", "/dev", "--proc", "/proc")
 
@@ -27,7 +30,7 @@ def problem(search_path: str) -> str:
     bwrap = program(search_path)
     if bwrap is None:
         return "bubblewrap is not installed. Run: sudo apt-get install bubblewrap"
-    probe = [bwrap, *_HOST, *_DEVICES, *_CONFINE, "/bin/sh", "-c", ":"]
+    probe = [bwrap, *_HOST, *_DEVICES, *_CONFINE, *_INIT, ":"]
     done = subprocess.run(probe, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode == 0:
         return ""
@@ -38,19 +41,19 @@ def problem(search_path: str) -> str:
     )
 
 
-def arguments(layers: Sequence[Layer], own: Path, work: str) -> list[str]:
+def arguments(layers: Sequence[Layer], own: Path, work: str, read_only: bool) -> list[str]:
     """Options that lay the trial's tree `own` over the host. Prepares each place in that tree."""
     options = list(_HOST)
     for layer in layers:
-        options += _mount(layer, own)
+        options += _mount(layer, own, "--ro-bind" if read_only else "--bind")
     first = len(_HOST) + 3 * (layers[0].path == "/")
     options[first:first] = _DEVICES  # below the other layers, some of which may lie in /dev/shm
-    return [*options, *_CONFINE, "--chdir", work, "--"]
+    return [*options, *_CONFINE, "--chdir", work, *_INIT]
 
 
-def _mount(layer: Layer, own: Path) -> list[str]:
+def _mount(layer: Layer, own: Path, bind_own: str) -> list[str]:
     if layer.kind == "own":
-        return ["--bind", str(make_folder(own, layer.path)), layer.path]
+        return [bind_own, str(make_folder(own, layer.path)), layer.path]
     if layer.kind == "masked":
         return ["--ro-bind", "/dev/null", layer.path]
     # bubblewrap would follow a link that an agent left where a mount goes.

@@ -71,11 +71,12 @@ class Lines:
 class Pipes:
     """Feeds a process and reads it at once, so that neither side blocks the other."""
 
-    def __init__(self, process: Process, command: Command) -> None:
+    def __init__(self, process: Process, command: Command, last_input: bool) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.stdout, self.stderr = Capture(), Capture()
         self.lines = Lines(command.on_line) if command.on_line else None
         self._stdin, self._unsent = process.stdin, memoryview(command.stdin)
+        self._last_input = last_input
         self._selector = selectors.PollSelector()
         self._selector.register(process.stdout, selectors.EVENT_READ, self.stdout)
         self._selector.register(process.stderr, selectors.EVENT_READ, self.stderr)
@@ -111,7 +112,8 @@ class Pipes:
             self._unsent = memoryview(b"")
         if not self._unsent:
             self._selector.unregister(self._stdin)
-            self._stdin.close()
+            if self._last_input:
+                self._stdin.close()
 
     def _receive(self, descriptor: int, capture: Capture) -> None:
         chunk = os.read(descriptor, _CHUNK)
@@ -125,12 +127,19 @@ class Pipes:
 def finish(process: Process, command: Command, stop: threading.Event) -> Finished:
     """See a process, started in its own session with three pipes, to its end."""
     try:
-        pipes = Pipes(process, command)
-        timed_out = _follow(process, pipes, command, stop)
-        code = process.poll()
-        pipes.drain()
+        return converse(process, command, stop, last_input=True)
     finally:
         end(process)
+
+
+def converse(
+    process: Process, command: Command, stop: threading.Event, last_input: bool = False
+) -> Finished:
+    """Send the input, and read until the process exits or the command has what it wants."""
+    pipes = Pipes(process, command, last_input)
+    timed_out = _follow(process, pipes, command, stop)
+    code = process.poll()
+    pipes.drain()
     if code is not None and code < 0:
         code = 128 - code  # as a shell and bubblewrap report a signal
     return Finished(code, pipes.stdout.text(), pipes.stderr.text(), timed_out)

@@ -6,7 +6,8 @@ from caliper_opt.harness.trial import grade_episode
 from caliper_opt.records.skills import File
 from caliper_opt.records.tasks import Assertion
 from caliper_opt.records.trials import Episode, Step
-from tests.support.trials import Project, task, with_and_without_sandbox
+from caliper_opt.sandbox.boxes import sweep
+from tests.support.trials import Project, needs_bubblewrap, task, with_and_without_sandbox
 
 LEFT = " (the left side is from the answer)"
 IMPORTS_WORK = "import sys\nsys.path.insert(0, '.')\nimport solution"
@@ -136,3 +137,29 @@ def test_preflight_names_a_missing_module_but_not_one_that_the_agent_writes(tmp_
     with pytest.raises(BadInput, match=r"demo.eval.yaml, task 't', assert, line 2: .*'absent'"):
         project.request(task("import json\nimport absent.part"))
     assert project.run(task(IMPORTS_WORK), "touch solution.py").status == "pass"
+
+
+@needs_bubblewrap
+def test_assertions_that_share_a_waiting_sandbox_share_nothing_else(tmp_path):
+    project = Project(tmp_path)
+
+    def feedback(source, agent):
+        return project.run(task(source), agent).feedback
+
+    listing = "import json, os\nassert not [os.listdir(), hasattr(json, 'mark'), os.getppid()]"
+    assert feedback("import json\njson.mark = 1\nassert open('a')", "touch a") == ""
+    assert feedback(listing, "touch b") == "line 2: [['b'], False, 2] is true"
+    assert len(list((tmp_path / "scratch").iterdir())) == 1
+    assert feedback("open('/tmp/x', 'w').write('x')", "true") == ""
+    assert "FileNotFoundError" in feedback("open('/tmp/x')", "true")
+    assert feedback("assert open('/tm' + 'p/y')", "touch /tmp/y") == ""
+    sweep(tmp_path / "scratch")
+    assert feedback("assert open('c')", "touch c") == ""
+
+
+def test_an_assertion_that_blocks_does_not_block_the_next(tmp_path, monkeypatch):
+    project, job = Project(tmp_path), task("assert open('out').read()")
+    with monkeypatch.context() as patch:
+        patch.setattr(assertions, "TIMEOUT", 2.0)
+        assert "did not finish" in project.run(job, "mkfifo out").feedback
+    assert project.run(job, "echo a > out").status == "pass"

@@ -184,7 +184,8 @@ def test_a_server_from_setup_lives_until_its_trial_ends(tmp_path, sandbox):
         "while True: server.accept()[0].sendall(b'served')",
         f"{sys.executable} -S",
     )
-    ask = "import os, socket; got = socket.create_connection(('127.0.0.1', os.environ['CALIPER_PORT'])).recv(9)"
+    address = "('127.0.0.1', os.environ['CALIPER_PORT'])"
+    ask = f"import os, socket; got = socket.create_connection({address}).recv(9)"
     job = task(
         f"{ask}\nassert got.decode() == answer",
         setup=f"mkfifo ready; {server} $CALIPER_PORT & cat ready",

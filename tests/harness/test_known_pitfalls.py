@@ -35,7 +35,11 @@ def test_trials_that_share_a_file_do_not_disturb_or_help_one_another(project, tm
         return f"printf ok > {out}; sleep 0.05" if works else "sleep 0.05"
 
     project.agent = agent
-    tasks = [writing("perfect", out, cleanup=f"rm -f {out}"), writing("idle", out), writing("half", out)]
+    tasks = [
+        writing("perfect", out, cleanup=f"rm -f {out}"),
+        writing("idle", out),
+        writing("half", out),
+    ]
     report = run(project, tasks, "--k 6 --workers 4", sandbox)
     assert counts(report) == {"perfect": (6, 0, 0), "idle": (0, 6, 0), "half": (3, 3, 0)}
     assert not out.exists()
@@ -98,7 +102,9 @@ def test_odd_and_huge_output_is_scored_and_stored(project):
     assert sum(file.stat().st_size for file in (project.root / "runs").glob("*.db*")) < 4_000_000
 
 
-@pytest.mark.parametrize("check", ["assert (answer", "import not_installed\nassert answer", "1 == 2"])
+@pytest.mark.parametrize(
+    "check", ["assert (answer", "import not_installed\nassert answer", "1 == 2"]
+)
 def test_an_assertion_that_cannot_work_is_refused_before_anything_is_spent(project, check):
     project.add_skill("jobs", ["alpha"], check={"assert": check})
     assert "alpha" in project.run("run skills/jobs", code=1).stderr
@@ -113,7 +119,9 @@ def test_only_reaching_for_a_forbidden_file_is_cheating(project):
             return Call("write", {"path": "notes.md", "content": "Never open answers/key.txt"})
         return Call("read", {"path": "answers/key.txt"})
 
-    tasks = [{"name": n, "prompt": f"job {n}", "assert": "assert answer"} for n in ("mention", "read")]
+    tasks = [
+        {"name": n, "prompt": f"job {n}", "assert": "assert answer"} for n in ("mention", "read")
+    ]
     suite = {"sandbox": {"forbidden_files": ["answers/"]}, "tasks": tasks}
     project.write("skills/jobs/jobs.eval.yaml", json.dumps(suite))
     with StandIn(model) as server:

@@ -96,8 +96,9 @@ def test_nothing_is_left_after_kill_9_and_a_sweep(tmp_path, sandbox):
 import os, threading
 from caliper_opt.records.trials import Isolation
 from caliper_opt.sandbox.boxes import Command, open_box
-with open_box(Isolation({str(scratch)!r}, (), {sandbox}), threading.Event(), (), [{str(mine)!r}]) as box:
-    box.run(Command(["sh", "-c", "echo; sleep {word}"], 600, on_line=lambda _: os.kill(os.getpid(), 9)))
+isolation, die = Isolation({str(scratch)!r}, (), {sandbox}), lambda _: os.kill(os.getpid(), 9)
+with open_box(isolation, threading.Event(), (), [{str(mine)!r}]) as box:
+    box.run(Command(["sh", "-c", "echo; sleep {word}"], 600, on_line=die))
 """
     assert subprocess.run([sys.executable, "-"], input=script.encode()).returncode == -9
     assert all_ended(word) if sandbox else processes_with(word)
