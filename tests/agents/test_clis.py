@@ -76,6 +76,20 @@ def test_customizations_come_in_but_never_the_users_copy_of_the_skill(cli, conse
     assert ("connected.txt" in cli.files) == consent
 
 
+def test_claude_codes_plugins_come_in_unless_they_hold_the_skill(rig):
+    installed = {}
+    for skill in ("greeter", "private-notes"):
+        folder = rig.home / f".claude/plugins/cache/{skill}"
+        rig.write(folder / ".claude-plugin/plugin.json", {"name": skill})
+        rig.write(folder / f"skills/{skill}/SKILL.md", make_skill(skill).text)
+        installed[f"{skill}@market"] = [{"scope": "user", "installPath": str(folder)}]
+    rig.write(".claude/plugins/installed_plugins.json", {"version": 2, "plugins": installed})
+    rig.write(".claude/settings.json", {"enabledPlugins": dict.fromkeys(installed, True)})
+    rig.use("claude-code").act(user_customizations=True)
+    seen = rig.server.requests[0].text
+    assert "private-notes" in seen and "greeter" not in seen
+
+
 def test_an_mcp_server_beside_the_suite(cli):
     script = cli.write(cli.project / "server.py", SERVER.read_text())
     cli.export(SUITE_WORD="!open-$HOME-42")
