@@ -21,7 +21,7 @@ from caliper_opt.records.engines import Fault
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 # On a CPU, mistralrs 0.9.5 never evicts from its prefix cache, which grows by 37 MB a trial with
-# the default model. Without that cache a trial takes three times as long, so we restart instead.
+# the default model. Without that cache a trial takes twice as long, so we restart instead.
 MAX_GROWTH = 3_000_000_000  # bytes
 
 _POLL_SECONDS = 0.1
