@@ -21,11 +21,10 @@ BASE_GROWTH = 8_000  # and that all may, besides a quarter of the original SKILL
 class Editor:
     def __init__(self, original: Skill, tasks: Sequence[Task], options: SearchOptions) -> None:
         self.original = Version(original)
-        self._tasks = tasks
+        # A variant shares words with its task, which would make a quotation look like boilerplate.
+        self._tasks = [task for task in tasks if not task.variant_of]
         self._options = options
-        self._names = {task.name for task in tasks}
-        # Variants never count towards the gain, so they neither earn nor use any of the quota.
-        self._counted = {task.name for task in tasks if not task.variant_of}
+        self._names = {task.name for task in self._tasks}
         self._growth = BASE_GROWTH + len(original.text) // 4
 
     def editable(self, skill: Skill) -> tuple[File, ...]:
@@ -91,7 +90,7 @@ class Editor:
 
     def _check_quota(self, quoted: set[str]) -> None:
         # The message goes back to the proposer, so it names no task: one may be held out.
-        spent, total = len(quoted & self._counted), len(self._counted)
+        spent, total = len(quoted), len(self._names)
         if 4 * spent > total:
             raise InvalidEdit(
                 f"it quotes {spent} of the {total} tasks, which is over a quarter; "

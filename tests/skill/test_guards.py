@@ -235,3 +235,9 @@ def test_whatever_edit_passes_leaves_a_skill_that_a_strict_agent_loads():
             assert text.startswith("---") and isinstance(fields.pop("description"), str)
             assert fields == {"name": "demo", "allowed-tools": "Read"}
     assert passed > 300
+
+
+def test_a_variant_does_not_make_its_task_look_like_boilerplate():
+    variant = Task("twin", f"Draw a map of the {PLACES[0]}", variant_of="old")
+    editor = Editor(skill_from_text(TEXT), [*TASKS, variant], SearchOptions())
+    assert editor.vet(editor.original, Edit("", PLACES[0]), "e").quotes == ("old",)
