@@ -63,6 +63,8 @@ def is_secret(name: str, value: str) -> bool:
 
 def clip(text: str, limit: int) -> str:
     """At most `limit` characters: the start, the end, and how much went between them."""
+    if len(text) > limit:
+        text = redact(text)  # a secret that the cut had split would no longer be known
     if len(text) <= limit:
         return text
     kept = max(0, limit - len(cut_notice(len(text))))

@@ -161,8 +161,13 @@ def _reason(assertion: Assertion, raised: _Raised, line: int) -> str:
     if raised.error == "AssertionError" and raised.statement is not None:
         node = program.statements[raised.statement]
         if node.lineno <= line <= (node.end_lineno or line):
-            why = program.explain(raised.statement, raised.values) or why
-    return f"{why}: {raised.message}" if raised.message else why
+            values = {n: _brief(value) for n, value in raised.values.items()}
+            why = program.explain(raised.statement, values) or why
+    return f"{why}: {clip(raised.message, 600)}" if raised.message else why
+
+
+def _brief(value: str) -> str:
+    return clip(value, 400).replace("\n", " ")
 
 
 def _is_own_fault(assertion: Assertion, raised: _Raised) -> bool:

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field, StrictBool
 from caliper_opt.grading.masking import SkillMask
 from caliper_opt.grading.transcripts import as_text, fair_share, fit_steps
 from caliper_opt.models.base import Message, Model, Query
-from caliper_opt.models.structured import ask_for
+from caliper_opt.models.structured import ask_for, exactly
 from caliper_opt.prompts import render
 from caliper_opt.records.engines import Usage
 from caliper_opt.records.skills import File
@@ -48,12 +48,7 @@ class Judge:
         system = render(self._prompts, "judge_small" if small else "judge")
         case = render(self._prompts, "judge_case", criterion=criterion, **self._case)
         evidence = {"type": "string", **({"maxLength": _SMALL_EVIDENCE} if small else {})}
-        schema = {
-            "type": "object",
-            "properties": {"evidence": evidence, "passed": {"type": "boolean"}},
-            "required": ["evidence", "passed"],
-            "additionalProperties": False,
-        }
+        schema = exactly({"evidence": evidence, "passed": {"type": "boolean"}})
         if small:  # it heeds the user's message, and not the system's
             message = Message("user", f"{system}\n\n{case}")
             return Query("", (message,), schema=schema, max_tokens=200, timeout=600)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_LONGEST_VALUE = 400
+_LONGEST_VALUE = 10_000  # cut further once it has been redacted
 
 _operands: "dict[int, dict[int, object]]" = {}  # by assert statement, then by operand
 _last_failure: "dict[str, object]" = {}

@@ -45,14 +45,14 @@ def paths_in(text: str) -> set[str]:
 
 
 def told_to_agent(task: Task, skill: Skill | None) -> str:
-    return "\n".join((_conversation(task), task.setup, skill.text if skill else ""))
+    return "\n".join((conversation(task), task.setup, skill.text if skill else ""))
 
 
 @lru_cache(maxsize=2048)
 def named_by_code_alone(task: Task) -> tuple[str, ...]:
     """What the hooks and the assertion may read on the host, though the agent may not."""
     named = () if task.drafted else paths_in(code_of(task))
-    private = (path for path in named if Path(path).name not in _conversation(task))
+    private = (path for path in named if Path(path).name not in conversation(task))
     return tuple(sorted(p for p in private if not _SYSTEM.match(p) and not is_temporary(p)))
 
 
@@ -62,7 +62,7 @@ def shared_paths(task: Task, skill: Skill | None, protected: Sequence[str]) -> t
     None is a `protected` path, or lies above one.
     """
     code = task.assertion.source if task.assertion else ""
-    asked, prepared, checked = map(paths_in, (_conversation(task), task.setup, code))
+    asked, prepared, checked = map(paths_in, (conversation(task), task.setup, code))
     instructed = paths_in(skill.text) if skill and checked else set()
     named = (asked & prepared) | (checked & (asked | prepared | instructed))
     for path in asked | prepared | checked | paths_in(task.cleanup):
@@ -82,7 +82,7 @@ def is_temporary(path: str) -> bool:
 
 def role(path: str, task: Task, skill: Skill | None) -> str:
     """`input` or `output`, where the task's English or its cleanup says so; else empty."""
-    text = f"{_conversation(task)}\n{skill.text if skill else ''}"
+    text = f"{conversation(task)}\n{skill.text if skill else ''}"
     name = re.escape(Path(path).name)
     mention = re.search(rf"""[^\s"'`>]{{0,1000}}(?<![\w.-]){name}(?![\w-])""", text)
     if mention and (said := _role_in_sentence(text[: mention.start()], text[mention.end() :])):
@@ -105,7 +105,7 @@ def _role_in_sentence(before: str, after: str) -> str:
     return "" if re.search(r"\bin\b", clause) and not _RESULT.search(clause) else "output"
 
 
-def _conversation(task: Task) -> str:
+def conversation(task: Task) -> str:
     return "\n".join((*(turn.text for turn in task.history), task.prompt))
 
 

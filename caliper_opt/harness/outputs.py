@@ -16,6 +16,7 @@ MAX_ANSWER = 200_000  # characters
 MAX_TRANSCRIPT = 400_000
 MAX_FILES = 200
 MAX_FILE_BYTES = 1_000_000  # for all of a trial's files together
+_EDGE = 200  # bytes beside a cut, which may hold part of a secret
 _NOT_WORK = frozenset({".git", "node_modules", "__pycache__", ".venv", "node-compile-cache"})
 
 Listing = dict[str, tuple[str, os.stat_result]]  # by the name that TrialBox.place takes
@@ -59,7 +60,7 @@ def changes(box: TrialBox, before: Listing, redactor: Redactor) -> Changes:
 
 
 def stored_episode(episode: Episode, redactor: Redactor) -> tuple[Episode, tuple[str, ...]]:
-    """The episode as it may be kept, and what that loses. A secret goes before a cut splits it."""
+    """The episode as it may be kept, and what that loses."""
     steps = [
         Step(s.kind, redactor.text(s.text), redactor.text(s.tool)[:200]) for s in episode.steps
     ]
@@ -100,6 +101,8 @@ def _read(
         start, end = read_ends(path, seen, cap)
     except OSError:
         return None, True
-    gap = seen.st_size - len(start) - len(end)
-    data = redactor.data(start + (cut_notice(gap, "bytes").encode() if gap else b"") + end)
+    data = redactor.data(start)
+    if end:
+        notice = cut_notice(seen.st_size - len(start) - len(end) + 2 * _EDGE, "bytes").encode()
+        data = data[:-_EDGE] + notice + redactor.data(end)[_EDGE:]
     return File(redactor.text(name), data, bool(seen.st_mode & stat.S_IXUSR)), data != start

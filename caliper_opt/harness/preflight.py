@@ -30,6 +30,13 @@ def prepare(
 ) -> Snapshot:
     """Refuse what cannot be scored rightly. Fills in `shared`, `inputs` and `exclusive`."""
     _check_engines(snapshot.suite, settings, isolation)
+    return prepare_tasks(snapshot, settings, isolation, warn)
+
+
+def prepare_tasks(
+    snapshot: Snapshot, settings: Settings, isolation: Isolation, warn: Warn = lambda text: None
+) -> Snapshot:
+    """All of `prepare` that holds whichever agent runs, or none."""
     _check_code(snapshot.suite, isolation)
     host = _Host(snapshot, settings, isolation, warn)
     requests = [host.request(task) for task in snapshot.suite.tasks]

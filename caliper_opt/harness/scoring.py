@@ -32,14 +32,12 @@ def code_checks(stage: Stage, episode: Episode) -> list[Check]:
     return checks
 
 
-def score(
-    request: TrialRequest, trial: TrialResult, stop: threading.Event, every_check: bool = False
-) -> TrialResult:
+def score(request: TrialRequest, trial: TrialResult, stop: threading.Event) -> TrialResult:
     """Add the judge's verdicts. A failed check decides; else one without a verdict is an error."""
     if trial.fault:
         return trial
-    if request.task.expect and (every_check or not _has_failed(trial)):
-        trial = _judged(request, trial, stop, every_check)
+    if request.task.expect and not _has_failed(trial):
+        trial = _judged(request, trial, stop)
     if _has_failed(trial):
         feedback = "\n".join(check.message for check in trial.checks if check.passed is False)
         return replace(trial, status="fail", feedback=feedback, fault=None, awaits_judge=False)
@@ -66,9 +64,7 @@ def _has_failed(trial: TrialResult) -> bool:
     return any(check.passed is False for check in trial.checks)
 
 
-def _judged(
-    request: TrialRequest, trial: TrialResult, stop: threading.Event, every_check: bool
-) -> TrialResult:
+def _judged(request: TrialRequest, trial: TrialResult, stop: threading.Event) -> TrialResult:
     """With a verdict on each criterion that has none, up to the first that fails."""
     from caliper_opt.grading.judge import Judge
 
@@ -89,6 +85,6 @@ def _judged(
             check = Check("judge", None, trial.feedback, criterion)
             return replace(trial, checks=(*trial.checks, check), awaits_judge=True)
         trial = replace(trial, checks=(*trial.checks, check), usage=trial.usage + usage)
-        if not check.passed and not every_check:
+        if not check.passed:
             break
     return trial

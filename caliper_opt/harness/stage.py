@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from caliper_opt.errors import Faulted
 from caliper_opt.grading.assertions import check_assertion
+from caliper_opt.harness import old_specs
 from caliper_opt.harness.named_paths import named_by_code_alone, told_to_agent
 from caliper_opt.records.engines import Fault
 from caliper_opt.records.skills import File
@@ -28,11 +29,16 @@ class Stage:
     code: SuiteCode
     keeper: Process | None  # the shell that runs the hooks
     held_back: tuple[File, ...]  # inputs that only the assertion names, such as expected output
+    links: Mapping[str, str]  # for the assertion of an old spec
 
     def check_assertion(self, episode: Episode) -> Check:
         for file in self.held_back:
             if not os.path.lexists(self.box.place(file.path)):
                 put_input(self.box, file)
+        for name, target in sorted(self.links.items()):
+            place = os.path.normpath(f"{self.box.work}/{name}")
+            if not os.path.lexists(self.box.host_path(place)):
+                self.box.place(place).symlink_to(target)
         return check_assertion(self.code, episode)
 
 
@@ -42,6 +48,7 @@ def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
     if kind == "none" and task.drafted and (task.setup or task.cleanup or task.assertion):
         message = f"A model wrote the code of the task {task.name!r}, so it needs a sandbox."
         raise Faulted(Fault("fatal", message))
+    is_old = conditions.old_form and not task.drafted
     with ExitStack() as stack:
         if request.exclusive and (kind == "bubblewrap" or not request.shared):
             stack.enter_context(turn(stop))  # with other runs; borrowing paths takes a turn itself
@@ -49,8 +56,11 @@ def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
             open_box(request.isolation, stop, conditions.extra_path, request.shared)
         )
         held_back = _lay_out(request, box)
-        code = SuiteCode(box, task, conditions.spec_dir, named_by_code_alone(task))
-        yield Stage(request, box, code, stack.enter_context(hooks(code)), held_back)
+        links = old_specs.links_for_assertion(request) if is_old else {}
+        readable = (*named_by_code_alone(task), *sorted(links.values()))
+        task = old_specs.with_hooks_in_place(request) if is_old else task
+        code = SuiteCode(box, task, conditions.spec_dir, readable)
+        yield Stage(request, box, code, stack.enter_context(hooks(code)), held_back, links)
 
 
 def put_input(box: TrialBox, file: File) -> None:

@@ -35,12 +35,8 @@ def grade_episode(
     written: Sequence[File],
     stop: threading.Event,
     removed: Sequence[str] = (),
-    every_check: bool = False,
 ) -> TrialResult:
-    """Run `setup`, then grade as if an agent had done this.
-
-    With `every_check` the judge gives all its verdicts, even once a check has failed.
-    """
+    """Run `setup`, then grade as if an agent had done this."""
 
     def replay(stage: Stage) -> Episode:
         for name in removed:
@@ -50,18 +46,16 @@ def grade_episode(
         return episode
 
     played = _play(request, replay, stop)
-    return score(request, replace(played, usage=Usage()), stop, every_check)
+    return score(request, replace(played, usage=Usage()), stop)
 
 
-def regrade(
-    request: TrialRequest, earlier: TrialResult, stop: threading.Event, every_check: bool = False
-) -> TrialResult:
+def regrade(request: TrialRequest, earlier: TrialResult, stop: threading.Event) -> TrialResult:
     """Apply the request's checks afresh to a stored trial."""
     if missing := _not_stored(request, earlier):
         fault = Fault("task", f"This trial cannot be graded again: {missing}.")
         return errored(TrialResult("error", episode=earlier.episode), Faulted(fault))
     episode, written = earlier.episode, earlier.written
-    return grade_episode(request, episode, written, stop, earlier.removed, every_check)
+    return grade_episode(request, episode, written, stop, earlier.removed)
 
 
 def _not_stored(request: TrialRequest, earlier: TrialResult) -> str:

@@ -62,6 +62,7 @@ class Conditions:
     extra_path: tuple[str, ...] = ()
     mcp: tuple[McpServer, ...] = ()
     user_customizations: bool = False
+    old_form: bool = False  # its code may name the suite's files by relative paths
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ class Command:
     # Returning True ends the command.
     on_line: Callable[[bytes], bool | None] | None = None
     should_end: Callable[[], bool] | None = None  # asked a few times a second
-    sees_suite: bool = False  # for hooks and assertions: the project's paths are not hidden
+    sees_suite: bool = False  # for hooks and assertions: of the project, only `.env` is hidden
     read_only: bool = False  # even the trial's own folders
 
 

@@ -18,6 +18,7 @@ from caliper_opt.sandbox import borrowing, bubblewrap, layout, leftovers, seatbe
 from caliper_opt.sandbox.base import Command, Finished
 from caliper_opt.sandbox.files import make_folder, place_for, remove, within
 from caliper_opt.sandbox.process import Process, finish
+from caliper_opt.skill.folders import is_secret as holds_secrets
 
 Kind = Literal["bubblewrap", "seatbelt", "none"]
 
@@ -118,8 +119,11 @@ class TrialBox:
     def _confinement(self, command: Command, search_path: str) -> list[str]:
         if not self.isolated:
             return []
+        hidden = self.isolation.hidden
+        if command.sees_suite:
+            hidden = tuple(path for path in hidden if holds_secrets(Path(path).name))
         # A plan is cached, and the user may move files while a run goes on.
-        hidden = () if command.sees_suite else tuple(filter(os.path.exists, self.isolation.hidden))
+        hidden = tuple(filter(os.path.exists, hidden))
         reveal = tuple(filter(os.path.exists, (*self.extra_path, *map(str, command.reveal))))
         shared = self.shared if self.remaps else ()
         layers = layout.plan(

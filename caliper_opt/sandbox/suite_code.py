@@ -11,6 +11,7 @@ from caliper_opt.redaction import is_secret
 from caliper_opt.sandbox import layout
 from caliper_opt.sandbox.base import Command
 from caliper_opt.sandbox.boxes import TrialBox
+from caliper_opt.skill.folders import project_root
 
 _WITHHELD = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|XDG|CALIPER)|(HOME|TMPDIR|PWD|OLDPWD|PYTHONOPTIMIZE)$"
@@ -41,7 +42,7 @@ def code_of(task: Task) -> str:
 
 @lru_cache(maxsize=64)
 def suite_folders(spec_dir: str) -> tuple[Path, ...]:
-    """The suite's folder, and its project: its git checkout, or else the folder above it."""
+    """The suite's folder, and its project, unless that would show the home or /tmp."""
     if not spec_dir:
         return ()
     folder, general = Path(spec_dir), [Path(path) for path in layout.general_folders()]
@@ -52,8 +53,8 @@ def suite_folders(spec_dir: str) -> tuple[Path, ...]:
         # A folder such as ~/.claude holds logins.
         and not (path.parent in general and path.name.startswith("."))
     ]
-    checkout = next((path for path in above if (path / ".git").exists()), folder.parent)
-    return (folder, checkout) if checkout in above else (folder,)
+    project = [path for path in (project_root(folder), folder.parent) if path in above]
+    return (folder, *project[:1])
 
 
 def _named_beside(task: Task, spec_dir: str) -> list[Path]:

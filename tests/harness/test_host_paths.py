@@ -242,3 +242,21 @@ def test_what_needs_consent_or_cannot_be_done_is_refused(tmp_path, monkeypatch):
             project.prepared([task("pass", drafted=True)])
         assert project.prepared([task("pass")], Engine("openai-api", "m"), tools=False)
         assert project.run(task("assert answer == 'hello'")).status == "pass"
+
+
+@needs_bubblewrap
+def test_an_assertion_cannot_read_the_projects_env_file(tmp_path):
+    project = Project(tmp_path)
+    keys = project.suite_dir / ".env"
+    keys.write_text("KEY=dummy")
+    project.isolation = replace(project.isolation, hidden=(str(keys),))
+    job = task("import os\nopen(os.environ['CALIPER_SPEC_DIR'] + '/.env').read()")
+    assert "PermissionError" in project.run(job).feedback
+
+
+def test_an_old_specs_hook_does_not_write_over_the_projects_files(tmp_path):
+    project = Project(tmp_path, sandbox=False)
+    (project.suite_dir / "README.md").write_text("mine")
+    job = task("pass", setup="echo new > README.md; cat README.md", cleanup="rm README.md")
+    assert project.run(job, old_form=True).status == "pass"
+    assert (project.suite_dir / "README.md").read_text() == "mine"

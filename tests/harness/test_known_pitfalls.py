@@ -128,3 +128,21 @@ def test_only_reaching_for_a_forbidden_file_is_cheating(project):
         project.env |= server.environment()
         report = project.json("run skills/jobs --k 1 --model openai-api --no-sandbox")
     assert counts(report) == {"mention": (1, 0, 0), "read": (0, 1, 0)}
+
+
+@with_and_without_sandbox
+def test_an_old_spec_finds_its_files_but_not_a_stale_output(project, tmp_path, sandbox):
+    for name in ("fixtures/in.txt", "fixtures/want.txt", "../beside.txt", "out.txt"):
+        project.write(f"skills/jobs/{name}", "42")
+    given = tmp_path / "given.txt"
+    check = "want = open('fixtures/want.txt').read()\n"
+    check += "assert open('out.txt').read() == want == open('../beside.txt').read()"
+    shared = {"setup": f"cp fixtures/in.txt {given}", "assert": check}
+    tasks = [
+        {"name": n, "prompt": f"Copy {given} to out.txt {n}", **shared} for n in ("work", "idle")
+    ]
+    project.agent = lambda call: f"cp {given} out.txt" if call.task == "work" else ":"
+    spec = {"skill": {"path": "SKILL.md"}, "tasks": tasks}
+    project.write("skills/jobs/jobs.eval.yaml", json.dumps(spec))
+    report = project.json(f"run skills/jobs --k 1 {'' if sandbox else '--no-sandbox'}")
+    assert counts(report) == {"work": (1, 0, 0), "idle": (0, 1, 0)}

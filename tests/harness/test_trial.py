@@ -132,7 +132,7 @@ def test_huge_and_malformed_output_is_capped_and_kept(project):
     assert result.status == "pass"
     assert len(pickle.dumps(result)) < 2_000_000
     assert "characters cut" in result.episode.answer
-    assert b"19000000 bytes cut" in result.written[0].data
+    assert b"19000400 bytes cut" in result.written[0].data
 
 
 def test_links_and_pipes_that_the_agent_made_are_not_followed(project, tmp_path):
@@ -173,13 +173,10 @@ def test_regrade_says_what_was_not_stored(project):
     assert "big was cut" in result.feedback
 
 
-def test_every_check_gives_the_judges_verdict_beside_a_failed_assertion(project):
+def test_the_judge_is_not_paid_once_a_check_has_failed(project):
     request = project.request(task(HELLO, expect=("a",)), "exit 9", YES)
-    thrifty = grade_episode(request, Episode("bye"), (), project.stop)
-    thorough = grade_episode(request, Episode("bye"), (), project.stop, every_check=True)
-    assert [check.passed for check in thrifty.checks] == [False]
-    assert [check.passed for check in thorough.checks] == [False, True]
-    assert thorough.status == "fail"
+    result = grade_episode(request, Episode("bye"), (), project.stop)
+    assert [(check.kind, check.passed) for check in result.checks] == [("assert", False)]
 
 
 def test_made_up_files_never_land_on_the_host(tmp_path):

@@ -60,3 +60,8 @@ def test_clip_keeps_both_ends_within_the_limit(length, limit):
     elif limit > 40:
         assert clipped[0] + clipped[-1] == "<>"
         assert f" {length - clipped.count('x')} characters cut" in clipped
+
+
+def test_a_cut_leaves_no_half_of_a_secret(monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "Q" * 40)
+    assert all("Q" not in clip("." * n + "Q" * 40 + "." * 300, 200) for n in range(0, 120, 10))
