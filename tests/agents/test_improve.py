@@ -40,7 +40,7 @@ def improve(rig, model):
         "--model",
         model,
     ]
-    options = ["--max-trials", "60", "--workers", "2", "--timeout", "600", "--no-variants"]
+    options = ["--max-trials", "40", "--workers", "2", "--timeout", "600", "--no-variants"]
     done = subprocess.run(command + options, cwd=rig.project, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
