@@ -71,6 +71,18 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """One arm against another, paired by task."""
+
+    before: str  # the arms' labels
+    after: str
+    counts: tuple[PairedCounts, ...]
+    estimate: float | None
+    interval: Interval | None  # 90%
+    changed: tuple[str, ...] = ()  # tasks that differ, corrected for the number of tasks
+
+
+@dataclass(frozen=True)
 class Conclusion:
     verdict: Verdict
     transfer: Transfer
@@ -86,6 +98,7 @@ class Conclusion:
     more_trials: int | None = None  # for "unconfirmed": the size of a test that would settle it
     quoted: tuple[str, ...] = ()
     goal: Goal = "better"
+    over_no_skill: Difference | None = None  # for "shorter": advice, from a few unpaired trials
 
 
 @dataclass(frozen=True)
@@ -100,18 +113,6 @@ class Score:
     interval: Interval | None  # 90%
     pass_at_k: float | None
     pass_all_k: float | None
-
-
-@dataclass(frozen=True)
-class Difference:
-    """One arm against another, paired by task."""
-
-    before: str  # the arms' labels
-    after: str
-    counts: tuple[PairedCounts, ...]
-    estimate: float | None
-    interval: Interval | None  # 90%
-    changed: tuple[str, ...] = ()  # tasks that differ, corrected for the number of tasks
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,15 @@ from caliper_opt.search.edits import EditBook
 from caliper_opt.search.ledger import Ledger
 from caliper_opt.stats.power import pair_noise
 
-BAR = 0.15
+BAR = 0.35
 BAR_MEMORY = 7  # proposals
 JUDGING_TRIALS = 8  # about what it takes to judge one proposal's edits
 UNCOUNTED_PRICE = 6  # in trials; a proposal that no limit counts still takes the user's time
 TRIALS_WHILE_PROPOSING = 8  # for each worker; past that, waiting beats trials of little use
 FLATTERY = 0.8  # the share of the search's own estimate that fresh trials tend to bear out
-STALLED_TRIALS = 1500
+STALLED_TRIALS = 1000
+SPOTLESS_TRIALS = (40, 240)  # fewest and most to watch before deciding that nothing fails any more
+FLAKES = 0.015  # the share of them that may fail all the same
 
 
 class AdaptiveSearch:
@@ -41,7 +43,7 @@ class AdaptiveSearch:
         self._fresh_use = 0.0
         self._fruitful = 0  # proposals
         self._trials = 0
-        self._passes_in_a_row = 0  # of the best version
+        self._outcomes = bytearray()  # of the trials of whichever version was best: 1 for a pass
         self._record = (0.0, 0)  # the best version's highest worth so far, and the trials by then
 
     def ask(self, room: Room) -> TrialOrder | Brief | Decision | Finished | None:
@@ -54,7 +56,7 @@ class AdaptiveSearch:
     def tell_trial(self, trial: Trial) -> None:
         self._trials += 1
         if trial.edits == self._book.best.edits and trial.status != "error":
-            self._passes_in_a_row = self._passes_in_a_row + 1 if trial.status == "pass" else 0
+            self._outcomes.append(trial.status == "pass")
         self._chooser.tell_trial(trial)
         self._ledger.observe(trial)
 
@@ -87,7 +89,8 @@ class AdaptiveSearch:
             return None if chooser.is_busy else Finished.BARREN
         if self._may_propose(room):
             return chooser.hunt_for_failure(needed_only=True) or self._brief()
-        if chooser.briefs and chooser.since_brief > TRIALS_WHILE_PROPOSING * room.workers:
+        patience = min(TRIALS_WHILE_PROPOSING * room.workers, room.trials / 4)
+        if chooser.briefs and chooser.since_brief > patience:
             return None
         return chooser.most_useful_trial(0.0) or chooser.hunt_for_failure(needed_only=False)
 
@@ -109,16 +112,22 @@ class AdaptiveSearch:
         return Brief(self._book.best, failures, MAX_EDITS, self._book.tried(), self._goal)
 
     def _reason_to_stop(self, room: Room) -> Finished | None:
-        tasks = len(self._ledger.names)
-        # Having failed before, the skill must pass for longer to be believed.
-        spotless = max(40, min(5 * tasks, tasks + 100)) * (2 if self._book.proposals else 1)
+        since_record, tasks = self._trials - self._record[1], len(self._ledger.names)
         if not self._ledger.usable.any():
             return Finished.UNSCORED
-        if self._goal == "better" and self._passes_in_a_row >= spotless:
+        if self._goal == "better" and self._is_spotless(room):
             return Finished.PERFECT
-        if self._trials - self._record[1] > max(STALLED_TRIALS, 20 * tasks, self._record[1]):
+        if since_record > max(STALLED_TRIALS, 20 * tasks, self._record[1]):
             return Finished.STALLED
-        if room.trials < 1:
-            never_failed = self._passes_in_a_row == self._trials >= tasks
-            return Finished.PERFECT if never_failed and self._goal == "better" else Finished.SPENT
-        return None
+        return Finished.SPENT if room.trials < 1 else None
+
+    def _is_spotless(self, room: Room) -> bool:
+        """Trials go where failures are likeliest, so a clean run of them leaves little to mend."""
+        tasks, (fewest, most) = len(self._ledger.names), SPOTLESS_TRIALS
+        watched = max(fewest, min(3 * tasks, tasks + 100))
+        if 0 in self._outcomes:  # it has failed before, so watch for longer if that is cheap
+            watched = max(watched, int(min(most, room.trials / 4)))
+        elif room.trials < 1:
+            watched = tasks
+        recent = self._outcomes[-watched:]
+        return len(recent) == watched and recent.count(0) <= FLAKES * watched

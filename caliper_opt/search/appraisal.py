@@ -7,9 +7,11 @@ import numpy as np
 from caliper_opt.search.beliefs import TINY, Beliefs
 from caliper_opt.search.priors import HARMS, HELPS, NEW_TASK_STEPS, RATES, Floats
 
-NEW_TASKS = 0.9  # how much tasks that the suite lacks count, against all those that it has
-PEAK = 0.0
-EXPLORE = 2.0
+ALL_EFFECTS = np.ones(3)  # `@ ALL_EFFECTS` sums over them, and is much faster than `.sum`
+NEW_TASKS = 0.8  # how much tasks that the suite lacks count, against all those that it has
+PEAK = 0.5
+SEEN = 1.0
+EXPLORE = 3.0  # the worth of learning that a task which seems to pass does not
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,9 @@ class Appraisal:
     steps: Floats  # t e: the change in them when an edit is switched
     good: Floats  # e: the pass rate that it is expected to win, on the suite and on new tasks
     ill: Floats  # e: the pass rate that it is expected to lose there, plus its price
-    use_of_best: Floats  # t: the value of a trial of the best version
-    use_on_edit: Floats  # e
-    use_of_switch: Floats  # t e: the value of a trial with one edit switched
+    use_of_best: Floats  # t: the use of a trial of the best version
+    use_of_switch: Floats  # t e: the use of a trial with one edit switched
+    use_on_edit: Floats  # e: the most that such a trial can do for that edit alone
 
 
 def appraise(beliefs: Beliefs, weights: Floats, prices: Floats, usable: Floats) -> Appraisal:
@@ -30,41 +32,36 @@ def appraise(beliefs: Beliefs, weights: Floats, prices: Floats, usable: Floats) 
 
     What is at stake in deciding on an edit is min(good, ill), or smoothly, good ill / (good + ill).
     A trial's use is how far it is expected to lower that, summed over the edits. So an edit that
-    shows no sign of helping is not checked for harm, and one that clearly helps is little else.
+    shows no sign of helping is not checked for harm, and one that clearly helps, for little else.
     """
     found = beliefs.marginals
     rates = found.rates @ RATES
-    moments = found.moments * found.effects[:, :, None, :, None]
-    steps_by_effect = moments[:, :, 1, :, 0]
-    gains = (
-        np.einsum("te,tek->ek", weights, steps_by_effect) + NEW_TASKS * found.kinds @ NEW_TASK_STEPS
-    )
-    good = gains[:, HELPS] + np.maximum(0, -prices) + TINY
-    ill = -gains[:, HARMS] + np.maximum(0, prices) + TINY
-
-    # To second order the stake falls by the variance of (ill Δgood - good Δill) / (good + ill)^1.5.
-    levers = np.stack([ill, 0 * ill, good], axis=1) / (good + ill)[:, None] ** 1.5
-    levers *= (4 * good * ill / (good + ill) ** 2)[:, None] ** PEAK
-    with_best, with_step = _covariances(beliefs, weights, levers, moments)
-    learnt = with_best**2 * (weights != 0)
     rate_variance = found.rates @ RATES**2 - rates**2 + TINY
-    curiosity = EXPLORE * rates * rate_variance**2 * usable / len(rates)
-    learnt_of_all = (learnt.sum(axis=1) + curiosity)[:, None]
+    moments = found.moments * found.effects[:, :, None, :, None]
+    steps = moments[:, :, 1, :, 0] @ ALL_EFFECTS
+    good, ill = _good_and_ill(found.kinds, weights, moments, prices)
+    with_rate, with_step = _covariances(beliefs, weights, _levers(good, ill), moments)
+
+    counts = weights != 0
+    by_best = with_rate**2 * counts
+    by_switch = (with_rate + with_step) ** 2 * counts
+    curiosity = EXPLORE * rates**3 * rate_variance**2 * usable / len(rates)
+    on_all = by_best.sum(axis=1) + curiosity
 
     # A trial with a switch also tells of the best version's rate, and so of the other edits.
-    steps = steps_by_effect.sum(axis=2)
-    step_with_rate = moments[:, :, 1, :, 1].sum(axis=2) - steps * rates[:, None]
-    echo = 1 + step_with_rate / rate_variance[:, None]
-    learnt_by_switch = (with_best + with_step) ** 2 + (learnt_of_all - learnt) * echo.clip(
-        0, 1
-    ) ** 2
-    switched = (rates[:, None] + steps).clip(RATES[0], RATES[-1])
-    use_of_best = learnt_of_all[:, 0] / (rates * (1 - rates))
-    use_of_switch = learnt_by_switch / (switched * (1 - switched)) * (weights != 0)
-    use_on_edit = ((with_best + with_step) ** 2 / (switched * (1 - switched)) * (weights != 0)).max(
-        axis=0, initial=0
+    step_with_rate = moments[:, :, 1, :, 1] @ ALL_EFFECTS - steps * rates[:, None]
+    echo = (1 + step_with_rate / rate_variance[:, None]).clip(0, 1)
+    on_others = (on_all[:, None] - by_best) * echo**2 * counts
+    noise = _noise(rates[:, None] + steps)
+    return Appraisal(
+        rates,
+        steps,
+        good,
+        ill,
+        use_of_best=on_all / _noise(rates),
+        use_of_switch=(by_switch + on_others) / noise,
+        use_on_edit=(by_switch / noise).max(axis=0, initial=0),
     )
-    return Appraisal(rates, steps, good, ill, use_of_best, use_on_edit, use_of_switch)
 
 
 def gain_on_suite(beliefs: Beliefs, weights: Floats, edit: int) -> tuple[float, float]:
@@ -77,6 +74,24 @@ def gain_on_suite(beliefs: Beliefs, weights: Floats, edit: int) -> tuple[float, 
     mean = kinds @ gain_if
     variance = kinds @ ((gain_if - mean) ** 2 + (squares - parts**2).sum(axis=0))
     return float(mean), float(np.sqrt(max(variance, 0.0)))
+
+
+def _good_and_ill(
+    kinds: Floats, weights: Floats, moments: Floats, prices: Floats
+) -> tuple[Floats, Floats]:
+    on_suite = np.einsum("te,tek->ek", weights, moments[:, :, 1, :, 0])
+    # An edit is not expected to do more for new tasks than it is seen to do for these.
+    on_new = np.minimum(kinds @ NEW_TASK_STEPS, SEEN * np.abs(on_suite))
+    gains = on_suite + NEW_TASKS * on_new
+    good = np.maximum(gains[:, HELPS], TINY) + np.maximum(0, -prices)
+    return good, np.maximum(-gains[:, HARMS], TINY) + np.maximum(0, prices)
+
+
+def _levers(good: Floats, ill: Floats) -> Floats:
+    """e k: to second order, the stake falls by the variance of its effects weighted by these."""
+    total = good + ill
+    closeness = (4 * good * ill / total**2) ** PEAK  # the smooth stake overrates clear cases
+    return np.array([ill, 0 * ill, good]).T * (closeness / total**1.5)[:, None]
 
 
 def _covariances(
@@ -93,6 +108,10 @@ def _covariances(
     total_if = parts.sum(axis=0) + NEW_TASKS * levers @ NEW_TASK_STEPS.T
     elsewhere = total_if - np.vecdot(found.kinds, total_if)[:, None] - parts
     lift = beliefs.jointly_with_effect(elsewhere)
-    with_rate = (lift * rate_if + pull * moments[:, :, 1, :, 1]).sum(axis=2)
-    with_step = (lift * step_if + pull * moments[:, :, 2, :, 0]).sum(axis=2)
+    with_rate = (lift * rate_if + pull * moments[:, :, 1, :, 1]) @ ALL_EFFECTS
+    with_step = (lift * step_if + pull * moments[:, :, 2, :, 0]) @ ALL_EFFECTS
     return with_rate, with_step
+
+
+def _noise(rates: Floats) -> Floats:
+    return np.maximum(rates * (1 - rates), RATES[0])

@@ -23,7 +23,7 @@ STEP_POWERS = np.stack([STEPS**0, STEPS, STEPS**2])
 RATE_POWERS = np.stack([RATES**0, RATES], axis=1)
 TINY = 1e-12
 PRIOR_TASKS = 10  # the prior on rates counts as so many tasks
-OVERLAP = 0.5  # the chance that two edits which help one task mend the same thing
+OVERLAP = 0.2  # the chance that two edits which help one task mend the same thing
 BLAME = 8.0  # how much likelier the proposer is to take back an edit that does harm
 
 
@@ -48,10 +48,15 @@ class Beliefs:
         self._sums = _sums(self._tables)  # t e power k g
         self._odds = np.zeros((tasks, 0, 3))  # t e k: what the edit's other tasks suggest
         self._kind_priors = np.zeros((0, len(priors.KINDS)))
+        self._has_had_edits = False
         self.refresh()
 
     def add(self, named: Sequence[list[int]], kind_priors: Floats) -> None:
         """New last edits, not in the best version, each with the tasks that it names."""
+        if not self._has_had_edits:
+            likelihoods = self._rates / priors.RATE_PRIOR
+            self._rates = _normalised(likelihoods * priors.suite_prior(likelihoods))
+            self._has_had_edits = True
         is_named = np.zeros((len(self._rates), len(named), 1), dtype=bool)
         for edit, tasks in enumerate(named):
             is_named[tasks, edit] = True

@@ -10,19 +10,19 @@ from caliper_opt.records.scheduling import Room
 from caliper_opt.records.skills import Version
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Phase, Trial, TrialOrder
-from caliper_opt.search import sizing
 from caliper_opt.search.adaptive import AdaptiveSearch
 from caliper_opt.search.base import Finished, Search
-from caliper_opt.search.confirmation import Confirmation, plan_confirmation
+from caliper_opt.search.confirmation import UNSEEN_PAIRS, Confirmation, plan_confirmation
 from caliper_opt.search.edits import EditBook
 from caliper_opt.search.holdout import searched
+from caliper_opt.search.no_skill import against_no_skill, no_skill_round
 from caliper_opt.search.plain import PlainSearch
+from caliper_opt.search.sizing import SMALLEST_BUDGET, SMALLEST_TEST, Sizing
 from caliper_opt.skill.editor import Editor
 from caliper_opt.stats.intervals import ALPHA
-from caliper_opt.stats.power import trials_to_confirm
 
 TOO_SMALL = Note(
-    f"A budget of under {sizing.SMALLEST_BUDGET} trials cannot pay for a confirmation. "
+    f"A budget of under {SMALLEST_BUDGET} trials cannot pay for a confirmation. "
     "All of it goes to the search, and what that finds will be unconfirmed.",
     "warning",
 )
@@ -31,15 +31,25 @@ RESIZE_AFTER = 0.02  # share of the budget
 
 class Campaign:
     def __init__(
-        self, editor: Editor, tasks: Sequence[Task], options: SearchOptions, alpha: float = ALPHA
+        self,
+        editor: Editor,
+        tasks: Sequence[Task],
+        options: SearchOptions,
+        alpha: float = ALPHA,
+        may_omit_skill: bool = False,
     ) -> None:
+        """`may_omit_skill` says that the harness can run a trial with no skill."""
         self._tasks = tasks
         self._options = options
         self._alpha = alpha
-        self._margin = options.margin if options.goal == "shorter" else 0.0
+        margin = options.margin if options.goal == "shorter" else 0.0
         self._book = EditBook(editor)
         kind = PlainSearch if options.search == "plain" else AdaptiveSearch
         self._search: Search = kind(self._book, searched(tasks), options)
+        needs_bare = may_omit_skill and options.goal == "shorter"
+        self._bare = no_skill_round([task.name for task in searched(tasks) if needs_bare])
+        has_unseen = len(searched(tasks)) < len(tasks)
+        self._sizing = Sizing(margin, alpha, extra=2 * UNSEEN_PAIRS if has_unseen else 0)
         self._finished: Finished | None = None
         self._confirmation: Confirmation | None = None
         self._warned = False
@@ -63,9 +73,12 @@ class Campaign:
             return None
         spent = self._trials + self._in_flight + self._book.proposals * room.proposal_price
         total = spent + room.trials
-        if total < sizing.SMALLEST_BUDGET and not self._warned:
+        if total < SMALLEST_BUDGET and not self._warned:
             return TOO_SMALL
-        step = self._search.ask(replace(room, trials=room.trials - self._held_back(total)))
+        search_room = replace(room, trials=room.trials - self._held_back(total))
+        step = (search_room.trials >= 1 and self._bare.next_order()) or self._search.ask(
+            search_room
+        )
         if isinstance(step, Finished):
             return self._finish(step, room)
         self._in_flight += isinstance(step, TrialOrder)
@@ -79,32 +92,31 @@ class Campaign:
         elif isinstance(record, Trial) and record.final:
             self._trials += 1
             self._in_flight = max(0, self._in_flight - 1)
-            self._search.tell_trial(record)
+            (self._bare.add if record.version is None else self._search.tell_trial)(record)
         elif isinstance(record, VettedProposal) and record.final:
             self._search.tell_edits(record, self._book.add(record))
         elif isinstance(record, Decision):
             self._book.decide(record)
             self._search.tell_decision(record)
-            if record.after is not record.before:
+            if record.after.edits != record.before.edits:
                 self._resize_at = 0
         elif isinstance(record, Note) and record == TOO_SMALL:
             self._warned = True
 
     def conclusion(self) -> Conclusion:
         if self._confirmation:
-            return self._confirmation.conclusion()
+            return against_no_skill(self._confirmation.conclusion(), self._bare)
         original, goal = self._book.original, self._options.goal
         if not self._has_candidate():
             reason = (self._finished or Finished.SPENT).value
             return Conclusion("no-gain", "untested", reason, original, original, goal=goal)
-        lead = max(sizing.FINEST_GAIN, self._search.forecast().gain + self._margin)
         return Conclusion(
             "unconfirmed",
             "untested",
             "The search found a candidate, but too little budget was left to confirm it.",
             original,
             self.best,
-            more_trials=max(sizing.SMALLEST_TEST, trials_to_confirm(lead, alpha=self._alpha)),
+            more_trials=self._sizing.fair_test(self._search.forecast()),
             quoted=tuple(sorted(self._book.quoted(self.best.edits))),
             goal=goal,
         )
@@ -114,8 +126,7 @@ class Campaign:
 
     def _held_back(self, total: float) -> float:
         if self._trials >= self._resize_at or total < 2 * self._reserve:
-            forecast = self._search.forecast()
-            self._reserve = sizing.reserve(total, forecast, self._margin, self._alpha)
+            self._reserve = self._sizing.reserve(total, self._search.forecast())
             self._resize_at = self._trials + RESIZE_AFTER * min(total, 5 * self._trials)
         return self._reserve
 
@@ -123,8 +134,8 @@ class Campaign:
         """Search trials still in flight are not waited for: they would only keep workers idle."""
         self._finished = why
         forecast = self._search.forecast()
-        trials = int(min(room.trials, sizing.largest_test(forecast, self._margin)))
-        if not self._has_candidate() or trials < sizing.SMALLEST_TEST / 2:
+        trials = int(min(room.trials, self._sizing.largest_test(forecast)))
+        if not self._has_candidate() or trials < SMALLEST_TEST / 2:
             return None
         quoted = self._book.quoted(self.best.edits)
         original, options = self._book.original, self._options

@@ -15,6 +15,7 @@ BEST = -1  # the column of trials with no edit switched
 SAME_TRIAL = 0.5  # what is left of a trial's use for each like it whose result is not yet known
 SAME_EDIT = 0.7  # the same, for each with its edit on any task
 HUNT = 0.6  # a new failure is sought if it promises this share of what those at hand do
+MID = 0.0
 FLOOR = 0.04  # failures that no edit will mend
 
 
@@ -84,9 +85,10 @@ class Chooser:
         ledger, found = self._ledger, self._ledger.appraisal
         uses = np.column_stack([found.use_of_switch, found.use_of_best])
         for place in ledger.waiting():
+            # An edit that looks good needs its passes before it can be kept, so it goes first.
             owed = ledger.entries[place].passes < LEAST_PASSES
             if owed and found.good[place] > found.ill[place] and (top := uses[:, place].max()):
-                uses[:, place] *= max(1, 1.01 * bar / top)
+                uses[:, place] *= 1.01 * max(bar, uses.max()) / top
         for task, edits in self._unknown():
             for column in ledger.switches(edits) or [BEST]:
                 uses[task, column] *= SAME_TRIAL
@@ -103,6 +105,7 @@ class Chooser:
         """By task: what an edit written for it may gain."""
         ledger = self._ledger
         gaps = np.maximum(0.01, 1 - FLOOR - ledger.appraisal.rates)
+        gaps *= (0.1 + ledger.appraisal.rates) ** MID
         promise = gaps * ledger.mendable() * ledger.usable
         for failures in self.briefs:
             promise[[ledger.places[failure.task] for failure in failures[:MAX_EDITS]]] /= 2

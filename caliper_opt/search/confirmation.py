@@ -1,6 +1,7 @@
 """One frozen candidate against the original, on fresh trials that are planned beforehand."""
 
 import heapq
+import math
 import random
 from collections.abc import Collection, Mapping, Sequence
 
@@ -14,6 +15,8 @@ from caliper_opt.search.verdicts import conclude
 from caliper_opt.stats.intervals import ALPHA
 from caliper_opt.stats.power import USUAL_NOISE
 
+LEAST_PAIRS = 2  # for each task, since one cannot show its variance
+UNSEEN_PAIRS = 10  # at least, in all: a skill that learnt its tasks by heart looks like a huge gain
 VARIANT_SHARE = 0.2  # of the pairs
 
 
@@ -36,16 +39,18 @@ def plan_confirmation(
     """At most `trials` trials. Tasks that are expected to have more `noise` get more of them."""
     usable = [task for task in tasks if task.name not in quoted]
     variants = [task.name for task in usable if task.variant_of]
-    suite = [task.name for task in usable if not task.variant_of]
-    variant_pairs = round(VARIANT_SHARE * (trials // 2)) if variants else 0
-    pairs = _share_out(trials // 2 - variant_pairs, suite, noise or {}, options.seed)
-    pairs |= _share_out(variant_pairs, variants, {}, options.seed)
+    floors = {task.name: LEAST_PAIRS for task in usable if not task.variant_of}
+    hidden = [name for name in held_out(tasks) if name in floors]
+    floors |= {name: max(LEAST_PAIRS, math.ceil(UNSEEN_PAIRS / len(hidden))) for name in hidden}
+    aside = min(trials // 4, max(UNSEEN_PAIRS, int(VARIANT_SHARE * trials / 2))) if variants else 0
+    pairs = _share_out(trials // 2 - aside, floors, noise or {}, options.seed)
+    pairs |= _share_out(aside, dict.fromkeys(variants, LEAST_PAIRS), {}, options.seed)
     return Plan(
         "confirm",
         (Arm("original", original), Arm("candidate", candidate)),
         interleave(pairs, 2, options.seed),
         alpha,
-        held_out=tuple(name for name in held_out(tasks) if name in pairs),
+        held_out=tuple(hidden),
         variants=tuple(variants),
         quoted=tuple(sorted(quoted)),
         goal=options.goal,
@@ -54,19 +59,19 @@ def plan_confirmation(
 
 
 def _share_out(
-    pairs: int, tasks: Sequence[str], noise: Mapping[str, float], seed: int
+    pairs: int, floors: Mapping[str, int], noise: Mapping[str, float], seed: int
 ) -> dict[str, int]:
-    """Each pair goes where it cuts the variance most (Neyman's allocation).
+    """Tasks take turns up to their floors. Then each pair goes where it cuts the variance most.
 
-    Two pairs for every task come first, since one cannot show its variance. With fewer pairs than
-    tasks, a random sample of the tasks gets one each.
+    So with fewer pairs than tasks, a random sample of the tasks gets one each.
     """
-    shuffled = random.Random(seed).sample(tasks, len(tasks))
-    queue = [(0, 0.0, place, task) for place, task in enumerate(shuffled)]
+    shuffled = random.Random(seed).sample(list(floors), len(floors))
+    queue = [(0.0, 0.0, place, task) for place, task in enumerate(shuffled)]
     counts: dict[str, int] = {}
-    for _ in range(pairs if tasks else 0):
+    for _ in range(pairs if floors else 0):
         _, _, place, task = queue[0]
         count = counts[task] = counts.get(task, 0) + 1
         cut = noise.get(task, USUAL_NOISE) ** 2 / (count * (count + 1))
-        heapq.heapreplace(queue, (min(count, 2), -cut if count > 1 else 0.0, place, task))
+        rank = (count, 0.0) if count < floors[task] else (math.inf, -cut)
+        heapq.heapreplace(queue, (*rank, place, task))
     return counts

@@ -9,7 +9,7 @@ from caliper_opt.search.ledger import Ledger
 from caliper_opt.stats.intervals import ALPHA, critical_z
 
 KEEP_ODDS = 4.5  # good over ill, to keep an edit while trials on it are still worth running
-UNKEEP_ODDS = 0.55  # the same, to take a kept edit out again
+UNKEEP_ODDS = 0.65  # the same, to take a kept edit out again
 LEAST_PASSES = 2  # no edit is kept on its promise alone
 GIVE_UP = 0.3  # share of the bar; edits wait under the bar, since it falls as the skill improves
 MOST_WAITING = 10

@@ -18,6 +18,7 @@ class EditBook:
     def __init__(self, editor: Editor) -> None:
         self.original = self.best = editor.original
         self.edits: dict[str, VettedEdit] = {}  # the usable ones, in the order proposed
+        self.original_size = sum(len(file.text) for file in editor.editable(self.best.skill))
         self.proposals = 0
         self._editor = editor
         self._places: dict[str, int] = {}

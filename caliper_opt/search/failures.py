@@ -16,6 +16,7 @@ KEPT_PER_TASK = 3
 WEAKEST_SHOWN = 0.15  # as a share of the most promising failure's weight
 REPEAT = 0.5  # each further failure of one task is worth this share of the one before
 WEAR = 0.85  # what is left of a failure's weight after it has been shown
+OUTGROWN = 0.6  # the same, for another version's failure each time that the best one passes
 
 
 @dataclass
@@ -31,12 +32,15 @@ class FailureLog:
         self._passing = [""] * len(tasks)
         self.relevance = np.zeros(len(tasks))  # of each task's most telling failure
 
-    def add(self, task: int, trial: Trial, relevance: float) -> None:
+    def add(self, task: int, trial: Trial, relevance: float, is_best: bool) -> None:
         if trial.status == "pass":
             self._passing[task] = trial.id
+            for seen in self._seen[task]:
+                if is_best and seen.trial.edits != trial.edits:
+                    seen.relevance *= OUTGROWN
         else:
             self._seen[task].appendleft(Seen(trial, relevance))
-            self._update(task)
+        self._update(task)
 
     def outdate(self, edit: str, added: bool, still_failing: Floats) -> None:
         """An edit was switched, and left each task this share of its failures."""

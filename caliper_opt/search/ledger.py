@@ -21,7 +21,7 @@ from caliper_opt.search.priors import HELPS, IS_USEFUL, Floats
 
 TASKS_PER_STALE_TRIAL = 12  # a large suite is appraised less often, so a trial's CPU stays flat
 PRIOR_EDITS = 10  # the prior on kinds counts as so many edits
-PRIOR_HITS = 1.2  # the prior on how mendable a task is counts as so many edits that helped it
+PRIOR_HITS = 3.0  # the prior on how mendable a task is counts as so many edits that helped it
 EDIT_PRICE = 0.005  # pass rate that any change must earn...
 CHARACTER_PRICE = 0.000005  # ...and each character that it adds
 CUT_REWARD = 2.0  # for "shorter": cutting the whole skill would be worth so many margins
@@ -148,7 +148,7 @@ class Ledger:
         self._beliefs.observe(task, switched, passed)
         failing = 1 - self.appraisal.rates[task]
         from_switches = sum(max(0.0, -self.appraisal.steps[task, place]) for place in switched)
-        self.failures.add(task, trial, relevance=failing / (failing + from_switches))
+        self.failures.add(task, trial, failing / (failing + from_switches), is_best=not switched)
         if not switched:
             self._recent[task].append(passed)
         for entry in [self.entries[place] for place in switched] or self.entries:
@@ -168,7 +168,7 @@ class Ledger:
     def _price(self, vetted: VettedEdit) -> float:
         growth = len(vetted.edit.new) - len(vetted.edit.old)
         if self._options.goal == "shorter":
-            return CUT_REWARD * self._options.margin * growth / len(self.book.original.skill.text)
+            return CUT_REWARD * self._options.margin * growth / self.book.original_size
         return EDIT_PRICE + CHARACTER_PRICE * max(0, growth)
 
     def _rearrange(self) -> None:

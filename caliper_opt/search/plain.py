@@ -1,10 +1,9 @@
 """The textbook search: k trials of every task for each candidate, then a paired test."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 
-from caliper_opt.records.evidence import Decision, PairedCounts, Tally
+from caliper_opt.records.evidence import Decision
 from caliper_opt.records.proposals import Brief, Failure, VettedProposal
 from caliper_opt.records.runs import SearchOptions
 from caliper_opt.records.scheduling import Room
@@ -12,41 +11,10 @@ from caliper_opt.records.skills import Version, VettedEdit
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Trial, TrialOrder
 from caliper_opt.search.base import FAILURES_SHOWN, MAX_EDITS, Finished, Forecast
-from caliper_opt.search.blocks import tally
 from caliper_opt.search.edits import EditBook, describe
+from caliper_opt.search.rounds import Round
 from caliper_opt.stats.intervals import Estimate, mean_gain
 from caliper_opt.stats.power import USUAL_NOISE
-
-
-class Round:
-    """k trials of each task for one version."""
-
-    def __init__(self, version: Version, tasks: Sequence[str], k: int) -> None:
-        self.version = version
-        self.trials: dict[str, list[Trial]] = {task: [] for task in tasks}
-        self.missing = k * len(tasks)
-        self._orders = ((task, index) for index in range(k) for task in tasks)
-        self._in_flight: Counter[str] = Counter()
-
-    def next_order(self) -> TrialOrder | None:
-        for task, index in self._orders:
-            if index >= len(self.trials[task]) + self._in_flight[task]:
-                self._in_flight[task] += 1
-                return TrialOrder(self.version, task, "search")
-        return None
-
-    def add(self, trial: Trial) -> None:
-        self._in_flight[trial.task] = max(0, self._in_flight[trial.task] - 1)
-        self.trials[trial.task].append(trial)
-        self.missing -= 1
-
-    def tally(self, task: str) -> Tally:
-        statuses = [trial.status for trial in self.trials[task]]
-        return tally(statuses, statuses.count("error"))
-
-    def against(self, earlier: "Round") -> tuple[PairedCounts, ...]:
-        tasks = (task for task in self.trials if task in earlier.trials)
-        return tuple(PairedCounts(task, earlier.tally(task), self.tally(task)) for task in tasks)
 
 
 class PlainSearch:
@@ -86,7 +54,7 @@ class PlainSearch:
         gain = mean_gain(self._best.against(self._first))
         return Forecast(gain.value if gain else 0.0, dict.fromkeys(self._prompts, USUAL_NOISE))
 
-    def _round(self, version: Version) -> Round:
+    def _round(self, version: Version) -> Round[Version]:
         quoted = self._book.quoted(version.edits)
         return Round(version, [t for t in self._prompts if t not in quoted], self._options.k)
 

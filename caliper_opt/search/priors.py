@@ -11,22 +11,24 @@ from caliper_opt.records.proposals import Goal
 Floats = NDArray[np.float64]
 
 # A task's pass rate is one of these. Most tasks nearly always pass, or nearly always fail.
-RATES = np.array([0.015, 0.13, 0.3, 0.48, 0.65, 0.79, 0.89, 0.95, 0.99])
-RATE_PRIOR = np.array([0.14, 0.09, 0.09, 0.09, 0.08, 0.08, 0.13, 0.17, 0.13])
+RATES = np.array([0.012, 0.08, 0.2, 0.36, 0.54, 0.72, 0.86, 0.94, 0.99])
+RATE_PRIOR = np.array([0.14, 0.1, 0.1, 0.1, 0.09, 0.08, 0.09, 0.2, 0.1])
 
 HELPS, INERT, HARMS = range(3)  # what an edit does to one task
 
-SHARED = 0.3
+SHARED = 0.22
 SOME = 0.15
-P_INERT = 0.48
-P_NARROW = 0.15
-P_BROAD = 0.03
+P_INERT = 0.55
+P_NARROW = 0.12
+P_BROAD = 0.035
 P_HARM = 0.3
-UP = 0.18
+UP = 0.2
 DOWN = 0.33
-STAY = 0.004
-STEP_POWER = 1.0
-USUAL_POWER = 1.0
+TILT = 2.0
+CEILING = 0.95
+FULL_CURE = 0.2
+USUAL_POWER = 0.7
+P_WIDE = 0.01
 MISHAP = 0.07
 
 
@@ -46,9 +48,9 @@ HELP_REACHES = (
     Reach(0.95, 0.85, {"better": P_BROAD, "shorter": 0.01}),  # it lifts the whole suite
 )
 HARM_REACHES = (
-    Reach(0.002, 0.002, {"better": 0.97 - P_HARM, "shorter": 0.75}),
+    Reach(0.002, 0.002, {"better": 1 - P_WIDE - P_HARM, "shorter": 0.75}),
     Reach(SOME, SOME, {"better": P_HARM, "shorter": 0.13}),
-    Reach(0.7, 0.7, {"better": 0.03, "shorter": 0.12}),
+    Reach(0.7, 0.7, {"better": P_WIDE, "shorter": 0.12}),
 )
 # An edit's kind is how far its help reaches and how far its harm does.
 KINDS = tuple(itertools.product(HELP_REACHES, HARM_REACHES))
@@ -74,19 +76,41 @@ def kind_prior(goal: Goal) -> Floats:
     return np.array([helps.prior[goal] * harms.prior[goal] for helps, harms in KINDS])
 
 
+def suite_prior(likelihoods: Floats) -> Floats:
+    """RATE_PRIOR, tilted towards failing or passing as far as the tasks' first trials suggest."""
+    tilts = np.linspace(-6, 6, 13)
+    tilted = RATE_PRIOR * np.exp(tilts[:, None] * RATES)
+    tilted /= tilted.sum(axis=1, keepdims=True)
+    support = np.log(likelihoods @ tilted.T).sum(axis=0) - (tilts / TILT) ** 2 / 2
+    weights = np.exp(support - support.max())
+    return np.asarray(weights @ tilted / weights.sum())
+
+
 def moves(usual: Floats) -> Floats:
     """By effect, rate without an edit and rate with it: the chance of that move.
 
-    A task that an edit touches lands on a rate that is `usual` for this agent, so the edits of
-    a steady agent are expected to be all or nothing, and are settled in fewer trials.
+    Moves lean towards the rates that are `usual` for this agent, so the edits of a steady agent
+    are expected to be all or nothing, and are settled in fewer trials.
     """
-    steps = RATES[None, :] - RATES[:, None]
-    stay = np.eye(len(RATES))
-    weights = (
-        np.stack([steps.clip(0) ** STEP_POWER * usual**USUAL_POWER, stay, (-steps).clip(0) * usual])
-        + STAY * stay
-    )
+    weights = _MOVES * (usual / RATE_PRIOR) ** USUAL_POWER
     return np.asarray(weights / weights.sum(axis=2, keepdims=True))
+
+
+def _on_grid(rates: Floats) -> Floats:
+    """Share each rate between its two neighbours in RATES, along a new last axis."""
+    return np.stack([np.interp(rates, RATES, unit) for unit in np.eye(len(RATES))], axis=-1)
+
+
+def _moves() -> Floats:
+    """A task may fail for several independent causes, so its log rate is a sum over them.
+
+    Help removes a random share of that sum, or all of it. Harm is one more cause.
+    """
+    before, share = RATES[:, None], np.linspace(0.025, 0.975, 20)
+    ceiling = np.maximum(before, CEILING)
+    partly = _on_grid(ceiling * (before / ceiling) ** share).mean(axis=1)
+    helped = (1 - FULL_CURE) * partly + FULL_CURE * _on_grid(ceiling[:, 0])
+    return np.stack([helped, np.eye(len(RATES)), _on_grid(before * share).mean(axis=1)])
 
 
 def _carry() -> Floats:
@@ -98,7 +122,8 @@ def _carry() -> Floats:
     a, b, c = np.meshgrid(RATES, RATES, RATES, indexing="ij")
     scaled = c * b / a
     landing = np.where(b > a, np.minimum(scaled, 1 - (1 - c) * (1 - b) / (1 - a)), scaled)
-    return np.stack([np.interp(landing, RATES, unit) for unit in np.eye(len(RATES))], axis=-1)
+    return _on_grid(landing)
 
 
+_MOVES = _moves()
 CARRY = _carry()

@@ -1,9 +1,10 @@
 """How a budget is split between the search and the confirmation. All sizes are in trials."""
 
+from dataclasses import dataclass
 from statistics import fmean
 
 from caliper_opt.search.base import Forecast
-from caliper_opt.stats.power import USUAL_NOISE, power, smallest_gain
+from caliper_opt.stats.power import USUAL_NOISE, power, smallest_gain, trials_to_confirm
 
 SMALLEST_BUDGET = 40  # under this, a confirmation would starve the search and still show little
 SMALLEST_TEST = 16
@@ -16,37 +17,47 @@ SURE_ERRORS = 6  # a gain of so many standard errors needs no larger test
 FINEST_GAIN = 0.02  # no test is sized for less
 
 
-def reserve(total: float, forecast: Forecast, margin: float, alpha: float) -> float:
-    """The trials to hold back: those that make the most of gain found times chance of proof."""
-    if total < SMALLEST_BUDGET:
-        return 0
-    if forecast.gain + margin < FINEST_GAIN:
-        return max(SMALLEST_TEST, HOPEFUL_SHARE * total)
-    lead, noise = _lead(forecast, margin), _noise(forecast)
-
-    def worth(share: float) -> float:
-        chance = power(lead, share * total, noise, DOUBT * lead, alpha)
-        searching = (1 - share) * total
-        found = searching / (searching + HALFWAY[0] + HALFWAY[1] * len(forecast.noise))
-        return found * (chance + UNPROVEN * (1 - chance))
-
-    wanted = min(max(SHARES, key=worth) * total, largest_test(forecast, margin))
-    return max(SMALLEST_TEST, wanted)
-
-
 def provable_gain(total: float) -> float | None:
     """The smallest gain that a budget is likely to confirm; None if it pays for no confirmation."""
     return smallest_gain(SHARES[-1] * total) if total >= SMALLEST_BUDGET else None
 
 
-def largest_test(forecast: Forecast, margin: float) -> float:
-    """More trials than this would be wasted, however many are left."""
-    pairs = (SURE_ERRORS * _noise(forecast) / _lead(forecast, margin)) ** 2
-    return max(SMALLEST_TEST, 2 * pairs, 4 * len(forecast.noise))
+@dataclass(frozen=True)
+class Sizing:
+    margin: float
+    alpha: float
+    extra: int  # for tasks that the search never saw
 
+    def reserve(self, total: float, forecast: Forecast) -> float:
+        """The trials to hold back from the search."""
+        if total < SMALLEST_BUDGET:
+            return 0
+        if forecast.gain + self.margin < FINEST_GAIN:
+            wanted = HOPEFUL_SHARE * total
+        else:
+            wanted = total * max(SHARES, key=lambda share: self._worth(share, total, forecast))
+        least = min(SMALLEST_TEST + self.extra, SHARES[-1] * total)
+        return max(least, min(wanted, self.largest_test(forecast)))
 
-def _lead(forecast: Forecast, margin: float) -> float:
-    return max(FINEST_GAIN, forecast.gain + margin)
+    def fair_test(self, forecast: Forecast) -> int:
+        """One that would confirm the forecast four times in five."""
+        needed = trials_to_confirm(self._lead(forecast), _noise(forecast), self.alpha)
+        return max(SMALLEST_TEST, needed) + self.extra
+
+    def largest_test(self, forecast: Forecast) -> float:
+        """More trials than this would be wasted, however many are left."""
+        pairs = (SURE_ERRORS * _noise(forecast) / self._lead(forecast)) ** 2
+        return max(SMALLEST_TEST, 2 * pairs, 4 * len(forecast.noise)) + self.extra
+
+    def _worth(self, share: float, total: float, forecast: Forecast) -> float:
+        """The gain that the search can find, times the chance of proving it."""
+        searching, lead = (1 - share) * total, self._lead(forecast)
+        found = searching / (searching + HALFWAY[0] + HALFWAY[1] * len(forecast.noise))
+        chance = power(lead, share * total, _noise(forecast), DOUBT * lead, self.alpha)
+        return found * (chance + UNPROVEN * (1 - chance))
+
+    def _lead(self, forecast: Forecast) -> float:
+        return max(FINEST_GAIN, forecast.gain + self.margin)
 
 
 def _noise(forecast: Forecast) -> float:

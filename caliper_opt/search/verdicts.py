@@ -23,7 +23,8 @@ def conclude(plan: Plan, counts: Sequence[PairedCounts], unfinished: int) -> Con
     variants = set(plan.variants)
     suite = tuple(pair for pair in counts if pair.task not in variants)
     gain = mean_gain(suite, plan.alpha)
-    transfer, new_gain = _transfer(_unseen(plan, counts))
+    unseen = variants.union(plan.held_out)
+    transfer, new_gain = _transfer([pair for pair in counts if pair.task in unseen])
     flaw = _flaw(plan, counts, unfinished)
     verdict: Verdict = "unconfirmed"
     reason = flaw or "No pair of trials could be scored."
@@ -63,25 +64,17 @@ def _verdict(plan: Plan, gain: Estimate, transfer: Transfer) -> tuple[Verdict, s
     return "no-gain", f"Fresh trials give no sign that the candidate {claim}."
 
 
-def _unseen(plan: Plan, counts: Sequence[PairedCounts]) -> list[PairedCounts]:
-    """A drafted variant that neither arm ever passed is likely broken, and would hide a fall."""
-    held_out, variants = set(plan.held_out), set(plan.variants)
-    return [
-        pair
-        for pair in counts
-        if pair.task in held_out
-        or (pair.task in variants and pair.before.passed + pair.after.passed)
-    ]
-
-
 def _transfer(counts: Sequence[PairedCounts]) -> tuple[Transfer, Estimate | None]:
     """A fall on these very tasks is warning enough. A gain must be likely on others like them."""
     gain = mean_gain(counts)
     if gain is None:
         return "untested", None
-    low, high = min(gain.interval[0], least_gain_on_new_tasks(counts)), gain.interval[1]
-    transfer: Transfer = "worse" if high < 0 else "shown" if low > 0 else "unclear"
-    return transfer, Estimate(gain.value, (low, high))
+    low = min(gain.interval[0], least_gain_on_new_tasks(counts))
+    # A task that neither arm ever passed may be broken, and must not water a fall down.
+    passable = mean_gain(pair for pair in counts if pair.before.passed + pair.after.passed)
+    fell = passable is not None and passable.interval[1] < 0
+    transfer: Transfer = "worse" if fell else "shown" if low > 0 else "unclear"
+    return transfer, Estimate(gain.value, (low, gain.interval[1]))
 
 
 def _flaw(plan: Plan, counts: Sequence[PairedCounts], unfinished: int) -> str:
