@@ -1,12 +1,11 @@
-"""Time the commands, small and ten times as large, and side by side with Caliper.
+"""Time the commands, small and ten times as large, and their start-up beside Caliper's.
 
     python benchmarks/speed.py PATH/TO/caliper
 
-Caliper (`pip install caliper-eval==0.21.0`) goes in a virtual environment of its own. Both tools
-drive the same stub in the place of the pi CLI. Run it on an idle machine.
+Caliper (`pip install caliper-eval==0.21.0`) goes in a virtual environment of its own. Run this on an
+idle machine.
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -15,13 +14,6 @@ from statistics import median
 from stub_project import COMMAND, Timing, timed, write_program, write_skill
 
 ASSERTION = "assert open('out.txt').read() == 'right'"
-USAGE = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 1) | {"cost": {"total": 0}}
-REPLY = {"role": "assistant", "content": [{"type": "text", "text": "Done."}], "usage": USAGE}
-REPLY |= {"model": "stub", "provider": "stub", "stopReason": "stop"}
-EVENTS = ({"type": "message_end", "message": REPLY}, {"type": "agent_end", "messages": [REPLY]})
-STUB_PI = f"""case "$1" in auth) echo stub-key-012345; exit;; --version) echo 1.11.0; exit;; esac
-printf right >out.txt
-printf '%s\\n' '{json.dumps(EVENTS[0])}' '{json.dumps(EVENTS[1])}'"""
 # Passes every other task, and all of them once the skill has the proposer's line.
 AGENT = """case "$(cat)" in *[02468]) printf right >out.txt;; esac
 if grep -q Twice "$CALIPER_SKILLS_DIR/jobs/SKILL.md"; then printf right >out.txt; fi"""
@@ -30,24 +22,12 @@ PROPOSER = (
 )
 
 
-def typical(folder: Path, *command: object, repeats: int = 1) -> Timing:
-    runs = [timed(folder, *command) for _ in range(repeats)]
-    return Timing(*(median(getattr(r, name) for r in runs) for name in ("wall", "cpu", "peak_mb")))
-
-
 def side_by_side(folder: Path, caliper: str) -> None:
-    write_program(folder / "bin/pi", STUB_PI)
     suite, tools = write_skill(folder, 10, ASSERTION), (COMMAND, caliper)
     print(f"{'':24}{'caliper-opt':>12}{'Caliper':>12}")
     for name, arguments in (("--help", ["--help"]), ("validate", ["validate", suite])):
-        times = [typical(folder, tool, *arguments, repeats=15).wall for tool in tools]
+        times = [median(timed(folder, tool, *arguments).wall for _ in range(15)) for tool in tools]
         print(f"{name + ', ms':24}{1000 * times[0]:12.0f}{1000 * times[1]:12.0f}")
-    each = []
-    for tool in tools:
-        run = (tool, "run", suite, "--model", "pi:stub/stub", "--k")
-        few, many = (typical(folder, *run, k, repeats=3).cpu for k in (2, 22))
-        each.append((many - few) / 200)
-    print(f"{'CPU a trial, ms':24}{1000 * each[0]:12.1f}{1000 * each[1]:12.1f}")
 
 
 def commands_at(tasks: int) -> dict[str, Timing]:

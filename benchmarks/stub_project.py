@@ -15,12 +15,10 @@ SKILL = "---\nname: jobs\ndescription: Does the jobs. Use for any job.\n---\n\nD
 @dataclass(frozen=True)
 class Timing:
     wall: float
-    cpu: float
     peak_mb: float
 
 
 def write_program(path: Path, script: str) -> Path:
-    path.parent.mkdir(exist_ok=True)
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
@@ -40,7 +38,7 @@ def write_skill(folder: Path, tasks: int, assertion: str) -> Path:
 def start(folder: Path, *command: object) -> subprocess.Popen[bytes]:
     """In an environment of its own, so that no engine of this machine is found."""
     (folder / "home").mkdir(exist_ok=True)
-    env = {"PATH": f"{folder}/bin:/usr/bin:/bin", "HOME": f"{folder}/home"}
+    env = {"PATH": "/usr/bin:/bin", "HOME": f"{folder}/home"}
     with (folder / "log").open("w") as log:
         return subprocess.Popen(
             list(map(str, command)), cwd=folder, env=env, stdout=log, stderr=log
@@ -48,16 +46,8 @@ def start(folder: Path, *command: object) -> subprocess.Popen[bytes]:
 
 
 def timed(folder: Path, *command: object) -> Timing:
-    """CPU is the whole machine's, since the kernel reports none for processes in a sandbox."""
-    began, busy = time.perf_counter(), _busy_seconds()
+    began = time.perf_counter()
     _, status, usage = os.wait4(start(folder, *command).pid, 0)
     if status:
         raise SystemExit(f"{command} failed:\n{(folder / 'log').read_text()[-2000:]}")
-    return Timing(time.perf_counter() - began, _busy_seconds() - busy, usage.ru_maxrss / 1024)
-
-
-def _busy_seconds() -> float:
-    import psutil
-
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
+    return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024)
