@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py PATH/TO/caliper
 
-Caliper (`pip install caliper-eval==0.21.0`) goes in a virtual environment of its own. Run this on an
-idle machine.
+Caliper (`pip install caliper-eval==0.21.0`) goes in a virtual environment of its own. Run this on
+an idle machine.
 """
 
 import sys
