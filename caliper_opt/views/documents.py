@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from caliper_opt.records.evidence import Conclusion, Measurement, PairedCounts, Score
+from caliper_opt.records.evidence import Conclusion, Difference, Measurement, PairedCounts, Score
 from caliper_opt.records.runs import Ending, Record, Run
 from caliper_opt.skill.diffs import unified_diff
 from caliper_opt.views import wording
@@ -50,18 +50,19 @@ def paired_json(counts: Iterable[PairedCounts]) -> list[Document]:
 
 def _measurement(measurement: Measurement) -> Document:
     arms = [_score(score) for score in measurement.scores]
-    differences = [
-        {
-            "before": difference.before,
-            "after": difference.after,
-            "difference": difference.estimate,
-            "interval": difference.interval,
-            "changed": difference.changed,
-            "tasks": paired_json(difference.counts),
-        }
-        for difference in measurement.differences
-    ]
+    differences = list(map(_difference, measurement.differences))
     return arms[-1] | {"arms": arms, "differences": differences}
+
+
+def _difference(difference: Difference) -> Document:
+    return {
+        "before": difference.before,
+        "after": difference.after,
+        "difference": difference.estimate,
+        "interval": difference.interval,
+        "changed": difference.changed,
+        "tasks": paired_json(difference.counts),
+    }
 
 
 def _score(score: Score) -> Document:
@@ -84,6 +85,7 @@ def _conclusion(conclusion: Conclusion, remarks: wording.Remarks) -> Document:
         "transfer_interval": conclusion.transfer_interval,
         "more_trials": conclusion.more_trials,
         "tokens_saved": wording.tokens_saved(conclusion),
+        "over_no_skill": conclusion.over_no_skill and _difference(conclusion.over_no_skill),
         "best": conclusion.best.skill.id,
         "edits": conclusion.best.edits,
         "diff": unified_diff(conclusion.original.skill, conclusion.best.skill),

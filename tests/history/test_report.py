@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from caliper_opt.jobs.reporting import gather
-from caliper_opt.records.evidence import Decision
+from caliper_opt.records.evidence import Decision, PairedCounts, Tally
 from caliper_opt.records.skills import Edit
+from caliper_opt.stats.scores import difference
 from tests.support.history import HOSTILE, ISO, NO_PROSE, POLITE, Recording
 from tests.support.project import one_line
 
@@ -134,3 +135,12 @@ def test_the_curves_end_at_the_measured_rates_and_the_whole_cost(work):
     assert [point.rate.value for point in (curves.search[0], *curves.changes)] == [0, 1]
     assert [curves.arms[arm][-1].rate.value for arm in (0, 1)] == pytest.approx([3 / 9, 5 / 9])
     assert (curves.trials, curves.cost) == (20, pytest.approx(0.25))
+
+
+def test_a_search_may_hold_trials_without_the_skill(work):
+    recording = Recording(work.store, work.file)
+    recording.trial("leap", True, None)
+    lead = difference("no skill", "candidate", [PairedCounts("leap", Tally(1, 0), Tally(0, 3))])
+    recording.conclude("no-gain", over_no_skill=lead)
+    assert "without the skill" in Path(work.json("report")["path"]).read_text("utf-8")
+    assert work.json("show")["over_no_skill"]["difference"] == -1
