@@ -1,12 +1,12 @@
 """The calls that draft tasks: one at a time, retried, and within the limits."""
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from caliper_opt.errors import CannotRun, Faulted, Interrupted
 from caliper_opt.harness.budget import Budget
+from caliper_opt.harness.pool import LONG_WAIT
 from caliper_opt.harness.retries import Retries
 from caliper_opt.models.base import JsonSchema, Message, Model, Query
 from caliper_opt.models.structured import Shape, ask_for
@@ -24,6 +24,7 @@ class Asker:
     limits: Limits
     stop: threading.Event
     charge: Callable[[float], bool] = lambda cost: True  # False ends the drafting
+    say: Callable[[str], None] = lambda line: None
     attempts: int = 8  # at one question
     _retries: Retries = field(default_factory=lambda: Retries(1))
     _dearest: float = 0.0
@@ -73,4 +74,6 @@ class Asker:
         delay = self._retries.failed("proposal", work, fault, self.budget.seconds_left)
         if delay is None:
             raise CannotRun(fault.message)
-        self.stop.wait(max(delay, self._retries.paused_until - time.time()))
+        if delay > LONG_WAIT:
+            self.say(f"Waiting {delay:.0f} seconds: {fault.message}")
+        self.stop.wait(delay)

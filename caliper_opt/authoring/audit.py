@@ -12,7 +12,7 @@ from caliper_opt.authoring.findings import Finding
 from caliper_opt.authoring.free_checks import free_findings
 from caliper_opt.authoring.gradings import grade_all
 from caliper_opt.authoring.judge_agreement import JudgeReport
-from caliper_opt.errors import CaliperError
+from caliper_opt.errors import CaliperError, CannotRun
 from caliper_opt.jobs.choices import Choices
 from caliper_opt.jobs.execution import execute
 from caliper_opt.jobs.launching import Launch, store_launch
@@ -39,9 +39,10 @@ class Audit:
 
     def add(self, findings: Sequence[Finding]) -> None:
         """A task that doing nothing passes will pass anything, which is not worth saying again."""
+        known = {(finding.task, finding.kind) for finding in self.findings}
         for finding in findings:
-            known = {each.kind for each in self.findings if each.task == finding.task}
-            if known.isdisjoint({finding.kind, "passes-idle"}):
+            if known.isdisjoint({(finding.task, finding.kind), (finding.task, "passes-idle")}):
+                known.add((finding.task, finding.kind))
                 self.findings.append(finding)
         places = {task.name: place for place, task in enumerate(self.suite.tasks)}
         self.findings.sort(key=lambda finding: places[finding.task])
@@ -51,7 +52,7 @@ def free_audit(subject: Subject, choices: Choices) -> Audit:
     launch = draft_run(subject, choices.model_copy(update=NO_ENGINE))
     with _bench(launch, choices) as bench:
         ready = bench.prepared(subject.suite.tasks)
-        found = free_findings(ready.snapshot, ready.settings, ready.isolation, ready.stop, None)
+        found = free_findings(ready.snapshot, ready.settings, ready.isolation, ready.stop, True)
     audit = Audit(subject.suite)
     audit.add(found)
     return audit
@@ -118,6 +119,8 @@ def _examine(audit: Audit, bench: Bench, store: Store, trials: dict[str, list[Tr
     audit.judge = judge_agreement.judge_report(opinions) if opinions else None
     audit.spend = replace(audit.spend, cost=audit.spend.cost + graded.cost)
     audit.stopped = graded.stopped
+    if untried := [task.name for task in tasks if not trials[task.name]]:
+        audit.stopped = CannotRun(f"A limit was reached before `{untried[0]}` was tried.")
 
 
 def _left(limits: Limits, spend: Spend) -> Limits:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from caliper_opt.harness.preflight import prepare
+from caliper_opt.harness.preflight import prepare_tasks
 from caliper_opt.harness.requests import task_request
+from caliper_opt.harness.retries import TASK_ATTEMPTS
 from caliper_opt.harness.trial import grade_episode
 from caliper_opt.records.runs import Settings, Snapshot
 from caliper_opt.records.skills import File
@@ -31,14 +32,18 @@ class Bench:
     def prepared(self, tasks: Sequence[Task]) -> "Bench":
         """A bench for these tasks, with the paths that they name worked out."""
         snapshot = replace(self.snapshot, suite=replace(self.snapshot.suite, tasks=tuple(tasks)))
-        return replace(self, snapshot=prepare(snapshot, self.settings, self.isolation))
+        return replace(self, snapshot=prepare_tasks(snapshot, self.settings, self.isolation))
 
     def request(self, task: Task) -> TrialRequest:
         return task_request(self.snapshot, self.settings, self.isolation, task, self.snapshot.skill)
 
     def grade_free(self, task: Task, episode: Episode, written: Sequence[File] = ()) -> TrialResult:
-        """By every check but the judge."""
-        return grade_episode(self.request(replace(task, expect=())), episode, written, self.stop)
+        """By every check but the judge. A flaky `setup` gets the tries that a run gives it."""
+        request = self.request(replace(task, expect=()))
+        for _ in range(TASK_ATTEMPTS):
+            if (result := grade_episode(request, episode, written, self.stop)).status != "error":
+                break
+        return result
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:

@@ -3,7 +3,6 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from caliper_opt.authoring import small
@@ -40,7 +39,6 @@ class Drafting:
     bench: Bench
     asker: Asker
     commission: Commission
-    say: Callable[[str], None]
     tasks: list[Task] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
     stopped: str = ""  # why the model could not go on
@@ -58,10 +56,12 @@ class Drafting:
             self.stopped = str(error)
 
     def _ask(self) -> list[Draft]:
-        # Held-out tasks stay unseen, or new tasks would carry them to the proposer.
-        known = [*searched(self.bench.snapshot.suite.tasks), *self.tasks]
+        old = self.bench.snapshot.suite.tasks
         if self.asker.model.small:
-            return [small.ask(self.bench, self.asker, self.commission, self._missing[0], known)]
+            turn = len(old) + len(self.tasks) + len(self.rejected)
+            return [small.ask(self.bench, self.asker, self.commission, self._missing[0], turn)]
+        # Held-out tasks stay unseen, or new tasks would carry them to the proposer.
+        known = [*searched(old), *self.tasks]
         kinds = self._missing[:TASKS_A_CALL]
         schema = drafts_schema(
             kind={"type": "string", "enum": sorted(set(kinds))}, name={"type": "string"}
@@ -106,11 +106,11 @@ class Drafting:
             vet(self.bench, task, draft, others)
         except Problem as problem:
             self.rejected.append(f"{name}: {clip(str(problem), 400)}")
-            self.say(f"Dropped {self.rejected[-1]}")
+            self.asker.say(f"Dropped {self.rejected[-1]}")
         else:
             self.tasks.append(task)
             self._missing.remove(kind)
-            self.say(f"Drafted {name}")
+            self.asker.say(f"Drafted {name}")
 
     def _place_for(self, draft: Draft) -> Kind | None:
         """Work of one kind can stand in for another, but not for a test of triggering."""

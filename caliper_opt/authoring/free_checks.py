@@ -3,10 +3,10 @@
 import ast
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from caliper_opt.authoring.bench import Bench
 from caliper_opt.authoring.duplicates import duplicate_findings
@@ -16,7 +16,8 @@ from caliper_opt.records.runs import Settings, Snapshot
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Isolation
 
-SAMPLE = 24  # tasks whose code is run before a search
+SAMPLE = 24  # tasks whose code is run before a search...
+SAMPLE_SECONDS = 30  # ...unless their setups are slow
 PASSES_IDLE = "An agent that does nothing passes it. Check for what the agent should produce."
 _READS_WORDS = re.compile(r"\b(answer|transcript|steps)\b")
 _STRING_OR_NUMBER = re.compile(r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+"|\b[1-9]\d*""")
@@ -27,14 +28,19 @@ def free_findings(
     settings: Settings,
     isolation: Isolation,
     stop: threading.Event,
-    most: int | None = SAMPLE,
+    every_task: bool = False,
 ) -> list[Finding]:
-    """For a prepared snapshot. The code of at most `most` tasks is run, the most varied ones."""
+    """For a prepared snapshot. Unless `every_task`, only a varied sample has its code run."""
     bench, tasks = Bench(snapshot, settings, isolation, stop), snapshot.suite.tasks
-    coded = _varied_first([task for task in tasks if task.assertion or task.setup])[:most]
+    coded = _varied_first([task for task in tasks if task.assertion or task.setup])
+    deadline = time.monotonic() + SAMPLE_SECONDS
+
+    def check(task: Task) -> Finding | None:
+        return weakness(bench, task) if every_task or time.monotonic() < deadline else None
+
     with ThreadPoolExecutor(settings.workers) as threads:
         try:
-            found = list(filter(None, threads.map(partial(weakness, bench), coded)))
+            found = list(filter(None, threads.map(check, coded if every_task else coded[:SAMPLE])))
         except BaseException:
             stop.set()  # or the checks that are running would hold up a Ctrl-C
             raise

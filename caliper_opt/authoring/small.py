@@ -1,6 +1,4 @@
-"""Drafting with a small model: one task a call, three short strings, and no code of its own."""
-
-from collections.abc import Sequence
+"""Drafting with a small model: one task a call, four short strings, and no code of its own."""
 
 from pydantic import BaseModel
 
@@ -10,24 +8,21 @@ from caliper_opt.authoring.commission import Commission, Kind
 from caliper_opt.authoring.drafts import Draft
 from caliper_opt.models.structured import exactly
 from caliper_opt.prompts import render
-from caliper_opt.records.tasks import Task
 from caliper_opt.redaction import clip
 from caliper_opt.skill.frontmatter import body, description
 
 SKILL_CHARACTERS = 1500
-LONGEST = {"request": 240, "reply": 240, "keyword": 30}
-EXACT_WORDS = 2  # a reply this short has no other right wording
+LONGEST = {"request": 240, "reply": 240, "keyword": 30, "check": 160}
 
 
 class Sketch(BaseModel):
     request: str
     reply: str
     keyword: str
+    check: str
 
 
-def ask(
-    bench: Bench, asker: Asker, commission: Commission, kind: Kind, known: Sequence[Task]
-) -> Draft:
+def ask(bench: Bench, asker: Asker, commission: Commission, kind: Kind, turn: int) -> Draft:
     skill = bench.snapshot.skill
     assert skill
     text = render(
@@ -36,19 +31,23 @@ def ask(
         purpose=clip(description(skill), 300),
         skill=clip(body(skill).strip(), SKILL_CHARACTERS),
         interview=[clip(answer, 300) for _, answer in commission.interview],
-        missed=[clip(miss.prompt, 200) for miss in commission.misses[:1]],
-        known=[clip(" ".join(task.prompt.split()), 120) for task in known[-4:]],
+        mistakes=[clip(miss.feedback, 200) for miss in commission.misses[:1]],
+        turn=turn,
         kind=kind,
     )
     fields = {key: {"type": "string", "minLength": 1, "maxLength": n} for key, n in LONGEST.items()}
     sketch = asker.ask(text, Sketch, exactly(fields), max_tokens=300)
-    reply, keyword = sketch.reply.strip(), sketch.keyword.strip().lower()
-    code = _assertion(reply, keyword) if bench.has_sandbox else ""
-    criteria = [] if code else [f"The reply is the same in substance and form as: {reply}"]
-    return Draft(kind=kind, prompt=sketch.request.strip(), answer=reply, code=code, expect=criteria)
+    return Draft(
+        kind=kind,
+        prompt=sketch.request.strip(),
+        answer=sketch.reply,
+        code=_assertion(sketch),
+        expect=[sketch.check],
+    )
 
 
-def _assertion(reply: str, keyword: str) -> str:
-    if len(reply.split()) <= EXACT_WORDS:
-        return f"assert answer.strip() == {reply!r}"
-    return f"assert {keyword!r} in answer.lower()" if keyword and keyword in reply.lower() else ""
+def _assertion(sketch: Sketch) -> str:
+    """A word that the request did not give is only one wording of many, so it is not demanded."""
+    keyword = sketch.keyword.strip().lower()
+    given = keyword and keyword in sketch.request.lower() and keyword in sketch.reply.lower()
+    return f"assert {keyword!r} in answer.lower()" if given else ""

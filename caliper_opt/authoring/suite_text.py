@@ -9,6 +9,7 @@ import yaml
 
 from caliper_opt.errors import BadInput
 from caliper_opt.records.tasks import Task
+from caliper_opt.suite.parsing import Loader
 
 HEADER = """\
 # A model drafted these tasks. Read each one: a skill will be tuned to whatever they check.
@@ -58,7 +59,7 @@ def with_tasks(path: Path, data: bytes, tasks: Sequence[Task]) -> bytes:
 
 def _end_of_tasks(path: Path, text: str) -> tuple[int, int]:
     """Where the list of tasks ends, and the column of its dashes."""
-    root = next(yaml.compose_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    root = None if path.suffix.lower() == ".json" else next(yaml.compose_all(text, Loader))
     pairs = root.value if isinstance(root, yaml.MappingNode) else ()
     tasks = next((value for key, value in pairs if key.value == "tasks"), None)
     if tasks is None or tasks.flow_style:

@@ -127,8 +127,9 @@ def _draft(
     settings, stop = launch.run.settings, threading.Event()
     with isolated(launch.run, launch.snapshot, runs_dir) as isolation:
         bench = Bench(launch.snapshot, settings, isolation, stop)
-        asker = Asker(open_model(settings.proposer, isolation, stop), settings.limits, stop)
-        drafting = Drafting(bench, asker, commission(asker.model.small), say)
+        model = open_model(settings.proposer, isolation, stop)
+        asker = Asker(model, settings.limits, stop, say=say)
+        drafting = Drafting(bench, asker, commission(model.small))
         wanted = len(drafting.commission.kinds)
         say(f"Asking {settings.proposer} for {wanted} {'task' if wanted == 1 else 'tasks'}.")
         drafting.run()

@@ -37,6 +37,7 @@ UNREPEATABLE = (
 @dataclass(frozen=True)
 class Regraded:
     run: Run
+    suite: str  # the path of the one whose checks were applied
     before: tuple[Score, ...]  # for each arm, over the trials that could be graded again
     after: tuple[Score, ...]
     changed: tuple[tuple[Trial, TrialResult], ...]
@@ -74,7 +75,7 @@ def regrade_run(
             grader.grading(then[t.task], now[t.task], skills.get(t.version or ""), t) for t in fit
         ]
         graded = grade_all(gradings, settings.limits, settings.workers, bench.stop)
-    return _summed_up(run, labels, fit, graded, skipped)
+    return _summed_up(run, suite, labels, fit, graded, skipped)
 
 
 def _suite_today(run: Run, spec: Path | None) -> Suite:
@@ -88,7 +89,7 @@ def _trials(
     store: Store, run: Run, snapshot: Snapshot, names: Sequence[str]
 ) -> tuple[list[str], list[Trial]]:
     """The arms' labels, and their trials: the planned ones, or else those of the original."""
-    plan = next(iter(store.records_of(run.id, Plan)), None)
+    plan = next(reversed(store.records_of(run.id, Plan)), None)
     tasks = {t.name for t in snapshot.suite.tasks if not t.variant_of}
     if unknown := [name for name in names if name not in tasks]:
         raise BadInput(f"Run {run.id} has no task `{unknown[0]}`. `caliper-opt show` lists them.")
@@ -181,6 +182,7 @@ def _asserted(result: TrialResult) -> bool | None:
 
 def _summed_up(
     run: Run,
+    suite: Suite,
     labels: Sequence[str],
     trials: Sequence[Trial],
     graded: Graded,
@@ -193,6 +195,7 @@ def _summed_up(
     )
     return Regraded(
         run,
+        suite.path,
         before=_scores(run, labels, [trial for trial, _ in done]),
         after=_scores(run, labels, [replace(trial, status=new.status) for trial, new in done]),
         changed=tuple((trial, result) for trial, result in done if trial.status != result.status),

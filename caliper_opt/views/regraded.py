@@ -28,7 +28,10 @@ def print_regraded(regraded: Regraded) -> None:
     ]
     rates = ["pass rate", *(percent(column.pass_rate) for column in columns)]
     out.print(table(["task", *labels], [*rows, [], rates], numbers=len(columns)))
-    facts = [("Changed", count(len(regraded.changed), "trial"))]
+    facts = [
+        ("Checks", wording.near(regraded.suite)),
+        ("Changed", count(len(regraded.changed), "trial")),
+    ]
     facts += [
         ("Left out", f"{task}, {count(n, 'trial')}. {why}") for task, why, n in regraded.skipped
     ]
@@ -53,7 +56,7 @@ def regraded_json(regraded: Regraded) -> Document:
     ]
     skipped = [{"task": task, "reason": why, "trials": n} for task, why, n in regraded.skipped]
     details = {"arms": arms, "changed": changed, "skipped": skipped, "cost": regraded.cost}
-    return run_json(regraded.run) | arms[-1] | details
+    return run_json(regraded.run) | {"suite": regraded.suite} | arms[-1] | details
 
 
 def _counts(score: Score) -> Document:

@@ -26,3 +26,7 @@ def bench_for(folder, tasks, model="exit 1", sandbox=True):
     project = Project(folder, sandbox)
     snapshot, settings = project.prepared(tasks, judge=model)
     return Bench(snapshot, settings, project.isolation, threading.Event())
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
