@@ -23,6 +23,7 @@ from caliper_opt.search.ledger import Ledger
 from caliper_opt.stats.power import pair_noise
 
 BAR = 0.35
+PLENTY = 0.0
 BAR_MEMORY = 7  # proposals
 JUDGING_TRIALS = 8  # about what it takes to judge one proposal's edits
 UNCOUNTED_PRICE = 6  # in trials; a proposal that no limit counts still takes the user's time
@@ -96,7 +97,14 @@ class AdaptiveSearch:
 
     def _bar(self, room: Room) -> float:
         price = room.proposal_price or UNCOUNTED_PRICE
-        return BAR * self._fresh_use / (1 + price / JUDGING_TRIALS) if self._fruitful else math.inf
+        plenty = (
+            min(30, (self._trials + room.trials) / (150 + 10 * len(self._ledger.names))) ** PLENTY
+        )
+        return (
+            BAR / plenty * self._fresh_use / (1 + price / JUDGING_TRIALS)
+            if self._fruitful
+            else math.inf
+        )
 
     def _may_propose(self, room: Room) -> bool:
         """Several workers need several briefs in flight, but never two with no trial between."""

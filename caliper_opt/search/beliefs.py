@@ -51,8 +51,11 @@ class Beliefs:
         self._has_had_edits = False
         self.refresh()
 
-    def add(self, named: Sequence[list[int]], kind_priors: Floats) -> None:
-        """New last edits, not in the best version, each with the tasks that it names."""
+    def add(self, named: Sequence[list[int]], kind_priors: Floats, yielding: Floats) -> None:
+        """New last edits, not in the best version, each with the tasks that it names.
+
+        `yielding` is each task's chance of moving at all when an edit should help it.
+        """
         if not self._has_had_edits:
             likelihoods = self._rates / priors.RATE_PRIOR
             self._rates = _normalised(likelihoods * priors.suite_prior(likelihoods))
@@ -61,7 +64,8 @@ class Beliefs:
         for edit, tasks in enumerate(named):
             is_named[tasks, edit] = True
         usual = PRIOR_TASKS * priors.RATE_PRIOR + self.marginals.rates.sum(axis=0)
-        table = priors.moves(_normalised(usual))
+        table = np.tile(priors.moves(_normalised(usual)), (len(yielding), 1, 1, 1, 1))
+        table[:, 0, HELPS] += (1 - yielding[:, None, None]) * (np.eye(GRID) - table[:, 0, HELPS])
         tables = np.where(is_named[..., None, None], table * priors.WHEN_NAMED, table)
         odds = np.where(is_named, kind_priors @ priors.ON_NAMED, kind_priors @ priors.ON_OTHER)
         self._named = np.hstack([self._named, is_named])

@@ -106,7 +106,7 @@ class Chooser:
         ledger = self._ledger
         gaps = np.maximum(0.01, 1 - FLOOR - ledger.appraisal.rates)
         gaps *= (0.1 + ledger.appraisal.rates) ** MID
-        promise = gaps * ledger.mendable() * ledger.usable
+        promise = gaps * ledger.experience.grip() * ledger.usable
         for failures in self.briefs:
             promise[[ledger.places[failure.task] for failure in failures[:MAX_EDITS]]] /= 2
         return promise

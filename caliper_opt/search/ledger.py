@@ -12,16 +12,14 @@ from caliper_opt.records.runs import SearchOptions
 from caliper_opt.records.skills import Version, VettedEdit
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Trial
-from caliper_opt.search import priors
 from caliper_opt.search.appraisal import appraise, gain_on_suite
 from caliper_opt.search.beliefs import Beliefs
 from caliper_opt.search.edits import EditBook
+from caliper_opt.search.experience import Experience
 from caliper_opt.search.failures import FailureLog
-from caliper_opt.search.priors import HELPS, IS_USEFUL, Floats
+from caliper_opt.search.priors import Floats
 
 TASKS_PER_STALE_TRIAL = 12  # a large suite is appraised less often, so a trial's CPU stays flat
-PRIOR_EDITS = 10  # the prior on kinds counts as so many edits
-PRIOR_HITS = 3.0  # the prior on how mendable a task is counts as so many edits that helped it
 EDIT_PRICE = 0.005  # pass rate that any change must earn...
 CHARACTER_PRICE = 0.000005  # ...and each character that it adds
 CUT_REWARD = 2.0  # for "shorter": cutting the whole skill would be worth so many margins
@@ -34,7 +32,6 @@ class Entry:
     vetted: VettedEdit
     named: list[int]  # the tasks that it should mend
     price: float
-    hit_chance: float  # of helping one of them, before any trial
     counts: NDArray[np.int64]  # trials by task, having the edit, and passing
     kept: bool = False
     trials: int = 0  # with it
@@ -59,22 +56,23 @@ class Ledger:
         self._beliefs = Beliefs(len(tasks))
         self._recent: list[deque[bool]] = [deque(maxlen=BASELINE_TRIALS) for _ in tasks]
         self._errors_in_a_row = np.zeros(len(tasks))
-        prior = PRIOR_EDITS * priors.kind_prior(options.goal)
-        self._dropped_kinds = {cuts: prior.copy() for cuts in (False, True)}
-        self._hits = np.full((2, len(tasks)), PRIOR_HITS)  # by task: found, and expected
+        self.experience = Experience(len(tasks), options.goal)
         self._rearrange()
 
     def add(self, edits: Sequence[VettedEdit]) -> None:
-        named = [[self.places[t] for t in each.edit.tasks if t in self.places] for each in edits]
-        kinds = np.array([self._kind_prior(*pair) for pair in zip(edits, named, strict=True)])
-        self._beliefs.add(named, kinds)
         baseline = np.zeros((len(self.names), 2, 2), dtype=np.int64)
         baseline[:, 0] = [(past.count(False), past.count(True)) for past in self._recent]
-        for vetted, tasks, prior in zip(edits, named, kinds, strict=True):
-            chance = float(prior @ priors.ON_NAMED[:, HELPS])
-            self.entries.append(Entry(vetted, tasks, self._price(vetted), chance, baseline.copy()))
-            if undone := self.book.undone_by(vetted):
-                self._beliefs.blame(tasks, self._place_by_id[undone])
+        known = zip(self.entries, self._beliefs.marginals.kinds, strict=True)
+        kept = [(entry.vetted.edit, kinds) for entry, kinds in known if entry.kept]
+        new = [Entry(e, self._find(e.edit.tasks), self._price(e), baseline.copy()) for e in edits]
+        kinds = [self.experience.kind_prior(e.vetted.edit, e.named, kept) for e in new]
+        self._beliefs.add(
+            [entry.named for entry in new], np.array(kinds), self.experience.yielding()
+        )
+        self.entries += new
+        for entry in new:
+            if undone := self.book.undone_by(entry.vetted):
+                self._beliefs.blame(entry.named, self._place_by_id[undone])
         self._rearrange()
 
     def observe(self, trial: Trial) -> None:
@@ -98,9 +96,9 @@ class Ledger:
             self._beliefs.recentre(place, added=kept)
             entry.kept = kept
         if not kept:
-            self._dropped_kinds[_cuts(entry.vetted)] += found.kinds[place]
-            self._hits[0, entry.named] += found.effects[entry.named, place, HELPS]
-            self._hits[1, entry.named] += entry.hit_chance
+            self.experience.learn_kind(entry.vetted.edit, entry.named, found.kinds[place])
+            tried = [task for task in entry.named if entry.counts[task, 1].any()]
+            self.experience.learn_grip(tried, found.evidence[tried, place])
             self._beliefs.remove(place)
             del self.entries[place]
         self._rearrange()
@@ -115,10 +113,6 @@ class Ledger:
     def switched(self, place: int) -> Version | None:
         """The best version with one edit switched; None if that does not apply cleanly."""
         return self.book.switch(self.entries[place].id)
-
-    def mendable(self) -> Floats:
-        """By task: how edits for it have fared, against what was expected of them."""
-        return np.asarray(np.minimum(1, self._hits[0] / self._hits[1]))
 
     def original_rates(self) -> Floats:
         return self._beliefs.original_rates()
@@ -157,13 +151,8 @@ class Ledger:
             entry.trials += has
             entry.passes += has and passed
 
-    def _kind_prior(self, vetted: VettedEdit, named: list[int]) -> Floats:
-        """What this proposer's edits have been like, and how mendable the named tasks seem."""
-        alike = [each.kept and _cuts(each.vetted) == _cuts(vetted) for each in self.entries]
-        prior = self._dropped_kinds[_cuts(vetted)] + np.array(alike) @ self._beliefs.marginals.kinds
-        if named:
-            prior[IS_USEFUL] *= self.mendable()[named].mean()
-        return np.asarray(prior / prior.sum())
+    def _find(self, names: Sequence[str]) -> list[int]:
+        return [self.places[name] for name in names if name in self.places]
 
     def _price(self, vetted: VettedEdit) -> float:
         growth = len(vetted.edit.new) - len(vetted.edit.old)
@@ -177,7 +166,7 @@ class Ledger:
         self.usable = (self._errors_in_a_row < MOST_ERRORS).astype(float)
         shares = np.ones((len(self.names), len(self.entries)))
         for place, entry in enumerate(self.entries):
-            if quoted := [self.places[name] for name in entry.vetted.quotes if name in self.places]:
+            if quoted := self._find(entry.vetted.quotes):
                 shares[quoted, place] = 0
                 self.usable[quoted] *= not entry.kept
         shares *= self.usable[:, None]
@@ -190,8 +179,3 @@ class Ledger:
         self._beliefs.refresh()
         self.appraisal = appraise(self._beliefs, self._weights, self._prices, self.usable)
         self.stale = []
-
-
-def _cuts(vetted: VettedEdit) -> bool:
-    """Cuts and additions fare differently, so each has its own record."""
-    return len(vetted.edit.new) < len(vetted.edit.old)

@@ -18,7 +18,7 @@ HELPS, INERT, HARMS = range(3)  # what an edit does to one task
 
 SHARED = 0.22
 SOME = 0.15
-P_INERT = 0.55
+P_INERT = 0.45
 P_NARROW = 0.12
 P_BROAD = 0.035
 P_HARM = 0.3

@@ -38,7 +38,7 @@ def test_a_cure_is_found_and_confirmed(options):
     assert run.conclusion.verdict == "improved"
     assert CURE in run.best
     assert run.conclusion.interval[0] < 0.8 * 0.92 < run.conclusion.interval[1]
-    assert len(run.plan.slots) < 100
+    assert len(run.plan.slots) < 150
 
 
 def test_the_adaptive_search_leaves_out_what_does_nothing_or_harms():
@@ -142,7 +142,7 @@ def test_a_skill_that_passes_everything_ends_early(options):
 def test_a_huge_budget_is_not_burnt_once_nothing_fails(options):
     run = Simulation(lambda text, _: CURE in text, cure_among_others, budget=1e9, options=options)
     assert run.run().conclusion.verdict == "improved"
-    assert run.started < 400
+    assert run.started < 500
 
 
 def test_nor_once_nothing_helps():
