@@ -8,9 +8,7 @@ from caliper_opt.authoring.bench import Bench, spread
 from caliper_opt.authoring.findings import Finding
 from caliper_opt.authoring.gradings import Grading
 from caliper_opt.harness.trial import judge_again
-from caliper_opt.records.evidence import Interval, Tally
 from caliper_opt.records.trials import Check, Trial, TrialResult
-from caliper_opt.stats.intervals import mean_rate
 from caliper_opt.store.store import Store
 
 SAMPLE = 30  # stored answers that are judged again
@@ -20,7 +18,6 @@ SAMPLE = 30  # stored answers that are judged again
 class Agreement:
     agreed: int
     compared: int
-    interval: Interval | None  # 90%, of the share that agrees
     tasks: tuple[str, ...]  # those on which the two differed
 
 
@@ -76,9 +73,7 @@ def _agreement(opinions: Opinions, kind: str) -> Agreement:
     pairs = [(repeat.task, _agrees(repeat, second, kind)) for repeat, second in opinions]
     agreed = sum(agrees is True for _, agrees in pairs)
     differing = [task for task, agrees in pairs if agrees is False]
-    share = mean_rate([Tally(agreed, len(differing))])
-    interval = share.interval if share else None
-    return Agreement(agreed, agreed + len(differing), interval, tuple(dict.fromkeys(differing)))
+    return Agreement(agreed, agreed + len(differing), tuple(dict.fromkeys(differing)))
 
 
 def _agrees(repeat: Repeat, second: TrialResult, kind: str) -> bool | None:

@@ -9,7 +9,7 @@ from caliper_opt.records.skills import File
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Episode, Step
 
-NONSENSE = "Zorblat quuxed my wumpy gnarfle, whereupon Blixvy flurped eighty glimwock snerds."
+NONSENSE = "Zorblat quuxed vy wumpy gnarfle, fwip Blixvy flurped oggly glimwock snurds."
 
 _SHIFTED = str.maketrans(
     string.ascii_lowercase + string.ascii_uppercase + string.digits,

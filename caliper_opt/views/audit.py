@@ -6,7 +6,7 @@ from caliper_opt.authoring.audit import Audit
 from caliper_opt.authoring.judge_agreement import Agreement
 from caliper_opt.views import wording
 from caliper_opt.views.documents import Document
-from caliper_opt.views.numbers import count, rate_range
+from caliper_opt.views.numbers import count
 from caliper_opt.views.terminal import console, heading, indented, labelled, styled
 
 MOST_NAMED = 5
@@ -45,11 +45,8 @@ def audit_json(audit: Audit) -> Document:
 
 
 def _agreement(other: str, agreement: Agreement) -> list[tuple[str, str]]:
-    if agreement.interval is None:
+    if not agreement.compared:
         return []
-    text = (
-        f"agrees with {other} on {agreement.agreed} of {count(agreement.compared, 'answer')} "
-        f"(90% interval {rate_range(agreement.interval)})"
-    )
+    text = f"agrees with {other} on {agreement.agreed} of {count(agreement.compared, 'answer')}"
     named = ", ".join(agreement.tasks[:MOST_NAMED]) + ", ..." * (len(agreement.tasks) > MOST_NAMED)
-    return [("Judge", f"{text}; not on {named}" if named else text)]
+    return [("Judge", f"{text}; it differs on: {named}" if named else text)]

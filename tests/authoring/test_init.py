@@ -1,5 +1,5 @@
+import io
 import json
-import os
 import pty
 
 import pytest
@@ -7,6 +7,7 @@ import pytest
 from caliper_opt.suite.loading import load_suite
 from tests.support.authoring import draft, drafts, names_in
 from tests.support.project import BUSY, one_line, say
+from tests.support.standin import RATE_LIMIT, Say, StandIn
 from tests.support.trials import needs_bubblewrap
 
 pytestmark = needs_bubblewrap
@@ -39,6 +40,14 @@ tools: true
 
 def sums(count, start=0):
     return [draft(f"Add {n} and 1.", str(n + 1)) for n in range(start, start + count)]
+
+
+def at_a_terminal(project, command, typed):
+    ours, theirs = pty.openpty()
+    with io.FileIO(ours, "r+") as terminal, io.FileIO(theirs, "r+"):
+        terminal.write(typed)
+        assert project.start(command, stdin=theirs, stderr=theirs).wait(timeout=400) == 0
+        return terminal.read(65536).decode()
 
 
 @pytest.fixture
@@ -113,12 +122,7 @@ def test_a_key_reaches_neither_the_model_nor_the_suite(project, suite):
 @pytest.mark.parametrize(("flag", "asked"), [("", True), ("--yes", False)])
 def test_at_a_terminal_the_author_is_interviewed(project, suite, flag, asked):
     project.proposer = lambda call: say(drafts(*sums(1)))
-    ours, theirs = pty.openpty()
-    os.write(ours, b"\nNever over ten words.\n\n\n")
-    process = project.start(f"init skills/jobs {flag}", stdin=theirs, stderr=theirs)
-    assert process.wait(timeout=200) == 0
-    shown = os.read(ours, 65536).decode()
-    os.close(ours), os.close(theirs)
+    shown = at_a_terminal(project, f"init skills/jobs {flag}", b"\nNever over ten words.\n\n\n")
     assert ("What does a good result look like?" in shown) == asked
     assert ("look like?\nA: Never over ten words." in project.calls[0].prompt) == asked
 
@@ -170,3 +174,23 @@ def test_a_file_that_cannot_be_added_to_is_refused_before_any_call(project, suit
     error = one_line(project.run("init skills/jobs --grow 2", code=1).stderr)
     assert path.name in error and "--spec" in error
     assert (project.calls, path.read_text()) == ([], text)
+
+
+def test_improve_offers_to_draft_a_missing_suite(project, suite):
+    project.proposer = lambda call: say(drafts(*sums(1)))
+    assert "caliper-opt init" in project.run("improve skills/jobs", code=1).stderr
+    shown = at_a_terminal(project, "improve skills/jobs --max-trials 1", b"y\n\n\n\n\ny\n")
+    assert "Draft one now?" in shown
+    assert [call.prompt for call in project.calls if call.role == "agent"] == ["Add 0 and 1."]
+
+
+@pytest.mark.parametrize("backend", ["claude-api", "openai-api"])
+def test_init_through_a_providers_sdk(project, suite, backend):
+    def reply(request):
+        return RATE_LIMIT if len(server.requests) == 1 else Say(drafts(TOTAL))
+
+    with StandIn(reply) as server:
+        project.env |= server.environment()
+        written = project.json(f"init skills/jobs --proposer-model {backend}")
+    assert [task["name"] for task in written["tasks"]] == ["usual-total-it"]
+    assert written["cost"] > 0
