@@ -1,7 +1,7 @@
 """The `cmd:` backend: any executable that reads a prompt and prints an answer."""
 
 import os
-from collections.abc import Mapping
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,11 @@ from caliper_opt.redaction import clip
 from caliper_opt.sandbox.base import Box, Command, Finished
 
 TRY_AGAIN_LATER = 75  # EX_TEMPFAIL
+_LACKED_SOMETHING = re.compile(r"Read-only file system|No module named|find module|API.KEY", re.I)
+_WHAT_IT_GETS = (
+    "\n(A program runs in a fresh home with few variables, and can write little else. To hand it "
+    "more, name variables in CALIPER_PASS_ENV and files in CALIPER_PASS_PATHS.)"
+)
 
 
 class Report(BaseModel):
@@ -49,8 +54,7 @@ class ProgramAgent:
     def act(self, assignment: Assignment, box: Box) -> Episode:
         task, folder = assignment.task, f"{box.home}/skills"
         install(box, folder, all_skills(assignment))
-        env = {"CALIPER_SKILLS_DIR": folder}
-        episode = _run(self._engine, box, task.prompt, assignment.timeout, env)
+        episode = _run(self._engine, box, task.prompt, assignment.timeout, skills=folder)
         if task.activates is not None and episode.activated is None and not episode.failure:
             message = (
                 f"The task {task.name!r} checks `activates`, but {self._engine} did not say which "
@@ -69,7 +73,7 @@ class ProgramModel:
 
     def complete(self, query: Query) -> Reply:
         parts = (query.system, *(message.text for message in query.messages))
-        episode = _run(self._engine, self._box, "\n\n".join(filter(None, parts)), query.timeout, {})
+        episode = _run(self._engine, self._box, "\n\n".join(filter(None, parts)), query.timeout)
         if episode.failure:
             fault = Fault("transient", f"{self._engine}: {episode.failure}")
             raise Faulted(fault, episode.usage, episode.answer)
@@ -80,7 +84,8 @@ def program_problem(engine: Engine) -> str:
     """Why the program cannot start, and the fix; empty if it can."""
     path = Path(engine.model)
     if not path.is_file():
-        return f"{path} is not a file. Write cmd:PATH, with the path of a program."
+        fix = "To give it arguments, put them in a script." if " " in path.name else ""
+        return f"{path} is not a file. Write cmd:PATH, with a program's path. {fix}".strip()
     if not os.access(path, os.R_OK | os.X_OK):
         return f"{path} is not executable. Run: chmod +rx {path}"
     with path.open("rb") as file:
@@ -95,11 +100,13 @@ def program_problem(engine: Engine) -> str:
     return ""
 
 
-def _run(engine: Engine, box: Box, prompt: str, timeout: float, env: Mapping[str, str]) -> Episode:
+def _run(engine: Engine, box: Box, prompt: str, timeout: float, skills: str = "") -> Episode:
+    """`skills` is an agent's folder of them. A judge or proposer has none, and may keep files."""
     program, report_file = Path(engine.model), f"{box.home}/.caliper-report.json"
-    env = {**passed_variables(), **env, "CALIPER_REPORT": report_file}
-    reveal = needed_paths(program, box.path)
-    done = box.run(Command([str(program)], timeout, encode(prompt), env, reveal))
+    env = {**passed_variables(), "CALIPER_REPORT": report_file}
+    env |= {"CALIPER_SKILLS_DIR": skills} if skills else {}
+    command = Command([str(program)], timeout, encode(prompt), env, needed_paths(program, box.path))
+    done = box.run(replace(command, scripts=[program], keeps_files=not skills))
     report = _read_report(engine, box, report_file) if done.code is not None else Report()
     tokens = report.input_tokens, report.output_tokens
     if engine.price and not any(tokens) and not report.cost:
@@ -122,6 +129,7 @@ def _with_output(episode: Episode, prompt: str, done: Finished, timeout: float) 
         failure = timed_out(timeout)
     elif done.code:
         failure = f"The program exited with status {done.code}. {clip(done.stderr, 500)}".strip()
+        failure += _WHAT_IT_GETS if _LACKED_SOMETHING.search(done.stderr) else ""
     return replace(episode, answer=answer, steps=tuple(steps), failure=failure)
 
 

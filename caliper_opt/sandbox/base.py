@@ -13,6 +13,8 @@ class Command:
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)  # added to the box's own few variables
     reveal: Sequence[Path] = ()  # host paths that it may read, even inside a hidden folder
+    scripts: Sequence[Path] = ()  # the user's own: it may read what they name around them
+    keeps_files: bool = False  # it may write around its scripts too, as a judge's cache or log
     # Gets each line of standard output as it comes, however much is dropped from the result.
     # Returning True ends the command.
     on_line: Callable[[bytes], bool | None] | None = None

@@ -126,8 +126,9 @@ class TrialBox:
         hidden = tuple(filter(os.path.exists, hidden))
         reveal = tuple(filter(os.path.exists, (*self.extra_path, *map(str, command.reveal))))
         shared = self.shared if self.remaps else ()
+        scripts, scratch = tuple(map(str, command.scripts)), self.isolation.scratch
         layers = layout.plan(
-            layout.View(self.isolation.scratch, hidden, search_path, reveal, shared)
+            layout.View(scratch, hidden, search_path, reveal, shared, scripts, command.keeps_files)
         )
         if not self.remaps:
             writable = (str(self.root), *self.shared)

@@ -63,7 +63,7 @@ def _mount(layer: Layer, own: Path, bind_own: str) -> list[str]:
         place.symlink_to(layer.target)
         return []
     _make_mount_point(place, os.path.isdir(layer.path))  # noqa: PTH112
-    return ["--ro-bind-try", layer.path, layer.path]
+    return ["--bind" if layer.kind == "lent" else "--ro-bind-try", layer.path, layer.path]
 
 
 def _make_mount_point(place: Path, is_folder: bool) -> None:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from caliper_opt.sandbox.companions import companions, surroundings
 from caliper_opt.sandbox.files import within
 from caliper_opt.sandbox.toolchains import needed_by, trace
 
@@ -19,10 +20,10 @@ TRIAL = "/run/caliper"  # the same in every trial, which lets providers cache pr
 
 @dataclass(frozen=True)
 class Layer:
-    """`own`: the trial's writable folder. `shown`: the host's, read-only. `masked`: unreadable."""
+    """`own` is the trial's folder. Of the host's, `shown` is read-only and `lent` writable."""
 
     path: str
-    kind: Literal["own", "shown", "masked", "link"]
+    kind: Literal["own", "shown", "lent", "masked", "link"]
     target: str = ""  # of a link
 
 
@@ -33,6 +34,8 @@ class View:
     search_path: str
     reveal: tuple[str, ...]
     shared: tuple[str, ...]
+    scripts: tuple[str, ...] = ()
+    keeps_files: bool = False
 
 
 def temporary_folders() -> tuple[str, ...]:
@@ -58,8 +61,11 @@ def plan(view: View) -> tuple[Layer, ...]:
     general = {*general_folders(), os.path.realpath(view.scratch)}
     hidden = {*general, *map(os.path.realpath, view.hidden)}
     wanted = {path: _hide(path) for path in hidden if os.path.exists(path)}
-    wanted = _shown(_programs(view.search_path, hidden), hidden) | wanted
+    beside = [path for script in view.scripts for path in companions(script, general_folders())]
+    wanted = _shown([*_programs(view.search_path, hidden), *beside], hidden) | wanted
     wanted |= _shown([*view.reveal, "/etc/resolv.conf"], general)
+    for script in view.scripts if view.keeps_files else ():
+        wanted |= {folder: Layer(folder, "lent") for folder in _folders_of(script, view)}
     for path in view.shared:
         _open_up(path, wanted)
     return tuple(_effective(wanted))
@@ -80,6 +86,19 @@ def _programs(search_path: str, hidden: set[str]) -> list[str]:
     covered = [f for f in folders if any(within(os.path.realpath(f), path) for path in hidden)]
     usable = [Path(folder) for folder in covered if os.path.realpath(folder) not in hidden]
     return [*folders, *(str(path) for folder in usable for path in needed_by(folder))]
+
+
+def _folders_of(script: str, view: View) -> list[str]:
+    """The script's folder and project, but for a folder of installed programs or a hidden one."""
+    folder, general = Path(os.path.realpath(script)).parent, general_folders()
+    if str(folder) in map(os.path.realpath, view.search_path.split(os.pathsep)):
+        return []
+    return [
+        path
+        for path in map(str, surroundings(folder, general))
+        if path not in (*general, "/")
+        and not any(within(path, os.path.realpath(other)) for other in view.hidden)
+    ]
 
 
 def _shown(paths: Iterable[str], never: set[str]) -> dict[str, Layer]:
@@ -116,6 +135,7 @@ def _effective(wanted: dict[str, Layer]) -> list[Layer]:
     """Without the layers that change nothing, since each one costs a mount."""
     kept: dict[str, Layer] = {}
     for path, layer in sorted(wanted.items()):
-        if (_kind_at(path, kept) == "own") == (layer.kind in ("shown", "link")):
+        covered = _kind_at(path, kept) == "own"
+        if layer.kind == "lent" or covered == (layer.kind in ("shown", "link")):
             kept[path] = layer
     return list(kept.values())

@@ -14,9 +14,11 @@ def profile(layers: Sequence[Layer], writable: Iterable[str]) -> str:
     for layer in layers:
         if layer.kind in ("own", "masked"):
             # Data only: a path cannot be resolved without the metadata of the folders above it.
-            rules.append(_rule("deny file-read-data", layer.path))
+            rules += [_rule(f"deny {it}", layer.path) for it in ("file-read-data", "file-write*")]
         elif layer.kind == "shown":
             rules.append(_rule("allow file-read-data", layer.path))
+        elif layer.kind == "lent":
+            rules.append(_rule("allow file-read-data file-write*", layer.path))
     rules += [_rule("allow file-read-data file-write*", path) for path in ("/dev", *writable)]
     return "\n".join(rules)
 

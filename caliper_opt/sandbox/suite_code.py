@@ -11,7 +11,7 @@ from caliper_opt.redaction import is_secret
 from caliper_opt.sandbox import layout
 from caliper_opt.sandbox.base import Command
 from caliper_opt.sandbox.boxes import TrialBox
-from caliper_opt.skill.folders import project_root
+from caliper_opt.sandbox.companions import surroundings
 
 _WITHHELD = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|XDG|CALIPER)|(HOME|TMPDIR|PWD|OLDPWD|PYTHONOPTIMIZE)$"
@@ -43,18 +43,7 @@ def code_of(task: Task) -> str:
 @lru_cache(maxsize=64)
 def suite_folders(spec_dir: str) -> tuple[Path, ...]:
     """The suite's folder, and its project, unless that would show the home or /tmp."""
-    if not spec_dir:
-        return ()
-    folder, general = Path(spec_dir), [Path(path) for path in layout.general_folders()]
-    above = [
-        path
-        for path in (folder, *folder.parents)
-        if not any(path == other or path in other.parents for other in general)
-        # A folder such as ~/.claude holds logins.
-        and not (path.parent in general and path.name.startswith("."))
-    ]
-    project = [path for path in (project_root(folder), folder.parent) if path in above]
-    return (folder, *project[:1])
+    return surroundings(Path(spec_dir), layout.general_folders()) if spec_dir else ()
 
 
 def _named_beside(task: Task, spec_dir: str) -> list[Path]:

@@ -36,7 +36,8 @@ def test_odd_output_is_kept(rig):
 
 def test_it_sees_only_what_is_passed(rig):
     require_sandbox()
-    shown, unseen = rig.write("lib/shown", "shown"), rig.write(rig.project / "checks.py", "checks")
+    shown, unseen = rig.write("lib/shown", "shown"), rig.project / "*.py"
+    rig.write(rig.project / "checks.py", "checks")
     rig.export(MINE="mine", OTHER="other", CALIPER_PASS_ENV="MINE, UNSET")
     rig.export(CALIPER_PASS_PATHS=str(shown.parent))
     episode = program(rig, f'echo "$MINE$OTHER$ANTHROPIC_API_KEY"; cat {shown} {unseen}').act()

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,14 +41,18 @@ def entry(server: McpServer) -> dict[str, Any]:
     return {"type": server.type, "url": server.url, "headers": dict(server.headers)}
 
 
-def server_paths(servers: Iterable[McpServer], search_path: str) -> list[Path]:
+def server_paths(servers: Sequence[McpServer], search_path: str) -> list[Path]:
     """A server's program and the files in its arguments, which often lie beside the suite."""
     paths = []
     for server in servers:
         if server.command and (program := shutil.which(server.command, path=search_path)):
             paths += needed_paths(Path(program), search_path)
-        paths += [Path(arg) for arg in server.args if arg[:1] == "/" and Path(arg).is_file()]
-    return paths
+    return [*paths, *server_scripts(servers)]
+
+
+def server_scripts(servers: Iterable[McpServer]) -> list[Path]:
+    words = (word for server in servers for word in (server.command, *server.args))
+    return [Path(word) for word in words if word[:1] == "/" and Path(word).is_file()]
 
 
 def server_failed(reason: str) -> Faulted:

@@ -2,10 +2,11 @@
 
 import re
 import time
+from functools import partial
 from pathlib import Path
 
 from caliper_opt.agents.clis.base import Cli, Job, Login
-from caliper_opt.agents.clis.mcp import server_failed, server_paths
+from caliper_opt.agents.clis.mcp import server_failed, server_paths, server_scripts
 from caliper_opt.agents.clis.stream import Stream
 from caliper_opt.agents.common import encode, timed_out
 from caliper_opt.agents.launching import ask_once, needed_paths, passed_variables
@@ -46,19 +47,18 @@ def run_job(cli: Cli, job: Job, box: Box) -> Stream:
     version = _version(program, box)
     paths = [*needed_paths(program, box.path), *launch.reveal, *server_paths(job.mcp, box.path)]
     env = {**passed_variables(), **launch.env, **login.env}
+    command = partial(Command, env=env, reveal=paths, scripts=server_scripts(job.mcp))
     if launch.mcp_check:
-        check = box.run(Command([str(program), *launch.mcp_check], 120, env=env, reveal=paths))
+        check = box.run(command([str(program), *launch.mcp_check], 120))
         if check.code != 0:
             raise server_failed(check.stdout + check.stderr)
     stream = cli.stream(job, box)
     watch = _Watch(stream, job.timeout)
     done = box.run(
-        Command(
+        command(
             [*launch.wrapper, str(program), *launch.arguments],
             2 * job.timeout,
             encode(job.prompt),
-            env,
-            paths,
             on_line=stream.feed,
             should_end=watch.has_waited_enough,
         )
