@@ -24,7 +24,8 @@ def with_hooks_in_place(request: TrialRequest) -> Task:
     """The task, with each hook that names a file of the project run in that file's folder."""
 
     def in_place(hook: str) -> str:
-        names = [name for name in _files_read(hook) if not _is_told(name, request)]
+        words = _files_read(hook) if _is_old(hook, request) else []
+        names = [name for name in words if not _is_told(name, request)]
         for folder in suite_folders(request.conditions.spec_dir):
             if any(os.path.lexists(folder / name) for name in names):
                 return f"cd {shlex.quote(str(folder))} || exit\n{hook}"
@@ -37,18 +38,26 @@ def with_hooks_in_place(request: TrialRequest) -> Task:
 def links_for_assertion(request: TrialRequest) -> dict[str, str]:
     """The assertion's relative paths that mean the suite's folder, each with what it means."""
     source = request.task.assertion.source if request.task.assertion else ""
-    links = {}
-    for name in {os.path.normpath(name) for _, name in _STRING.findall(source)}:
+    links, is_old = {}, _is_old(source, request)
+    for name in {os.path.normpath(name) for _, name in _STRING.findall(source) if is_old}:
         target = os.path.realpath(Path(request.conditions.spec_dir, name))
         if target in request.shared or (os.path.lexists(target) and not _is_told(name, request)):
             links[name] = target
     return {name: links[name] for name in links if str(Path(name).parent) not in links}
 
 
+def _is_old(code: str, request: TrialRequest) -> bool:
+    """Specs for 0.10 to 0.12 look like today's, but had to pass files by absolute paths."""
+    task = request.task
+    if task.drafted or re.search("CALIPER_(WORKDIR|SPEC_DIR)", code):
+        return False
+    return request.conditions.old_form or (
+        not task.files and any(p in code for p in request.shared)
+    )
+
+
 def _files_read(hook: str) -> list[str]:
     """Words that look like a path, or stand before one as in `cp -r fixtures /tmp/a`."""
-    if re.search("CALIPER_(WORKDIR|SPEC_DIR)", hook):  # it was written for a work folder
-        return []
     written = " ".join(_WRITES.findall(hook))
     words = [word for word, before in _WORD.findall(hook) if before or re.search(r"[./]", word)]
     return [word for word in words if not re.search(rf"[\s>'\"]{re.escape(word)}", written)]

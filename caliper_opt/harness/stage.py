@@ -48,7 +48,6 @@ def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
     if kind == "none" and task.drafted and (task.setup or task.cleanup or task.assertion):
         message = f"A model wrote the code of the task {task.name!r}, so it needs a sandbox."
         raise Faulted(Fault("fatal", message))
-    is_old = conditions.old_form and not task.drafted
     with ExitStack() as stack:
         if request.exclusive and (kind == "bubblewrap" or not request.shared):
             stack.enter_context(turn(stop))  # with other runs; borrowing paths takes a turn itself
@@ -56,9 +55,9 @@ def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
             open_box(request.isolation, stop, conditions.extra_path, request.shared)
         )
         held_back = _lay_out(request, box)
-        links = old_specs.links_for_assertion(request) if is_old else {}
+        links = old_specs.links_for_assertion(request)
         readable = (*named_by_code_alone(task), *sorted(links.values()))
-        task = old_specs.with_hooks_in_place(request) if is_old else task
+        task = old_specs.with_hooks_in_place(request)
         code = SuiteCode(box, task, conditions.spec_dir, readable)
         yield Stage(request, box, code, stack.enter_context(hooks(code)), held_back, links)
 

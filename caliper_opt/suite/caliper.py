@@ -96,7 +96,7 @@ def _conditions(document: Document, spec: SuiteSpec) -> Conditions:
         extra_path=extra_path,
         mcp=tuple(servers),
         user_customizations=spec.user_customizations,
-        old_form=isinstance(spec.skill, SkillSpec) or spec.judge is not None,
+        old_form=isinstance(spec.skill, SkillSpec) or "judge" in spec.model_fields_set,
     )
 
 
