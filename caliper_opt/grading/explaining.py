@@ -141,6 +141,24 @@ def _names(node: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
 
 
+def without_answer(source: str) -> str:
+    """The assertion less each statement that needs the agent's reply; empty if no check is left."""
+    tree = ast.parse(source)
+    from_answer = _derived(tree)
+    for node in ast.walk(tree):
+        for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
+            if isinstance(block, list):
+                block[:] = [ast.Pass() if _needs(each) & from_answer else each for each in block]
+    has_check = any(isinstance(node, ast.Assert | ast.Raise) for node in ast.walk(tree))
+    return ast.unparse(tree) if has_check else ""
+
+
+def _needs(statement: ast.stmt) -> set[str]:
+    """The names in a statement, but for those in the statements that it holds."""
+    parts = ast.iter_child_nodes(statement)
+    return {name for part in parts if not isinstance(part, ast.stmt) for name in _names(part)}
+
+
 def _derived(tree: ast.Module) -> frozenset[str]:
     """The agent's variables, and those assigned from them, however indirectly."""
     flows: list[tuple[set[str], set[str]]] = []

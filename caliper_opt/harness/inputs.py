@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caliper_opt.errors import BadInput
+from caliper_opt.grading.explaining import without_answer
 from caliper_opt.harness.named_paths import role
 from caliper_opt.records.skills import File
 from caliper_opt.records.trials import TrialRequest
@@ -16,6 +17,7 @@ from caliper_opt.sandbox.files import walk, within
 MAX_BYTES = 50_000_000  # for one task
 MAX_FILES = 5000
 _MAX_SUSPECTS = 20
+_ANY_ANSWER = "Done."
 
 
 @dataclass(frozen=True)
@@ -64,30 +66,43 @@ class Gathering:
         present = [file.path for file in files if not file.path.endswith("/")]
         roots = [root for root in self.request.shared if any(within(p, root) for p in present)]
         named = [path for path in present if self._is_checked(path)][:_MAX_SUSPECTS] or roots
-        doubtful = [path for path in named if self._role(path) != "input"]
-        for answer in dict.fromkeys(("", self._likely_answer() if doubtful else "")):
-            if (
-                not roots
-                or not self._passes(files, (), answer)
-                or self._passes(files, roots, answer)
-            ):
-                continue
-            stale = [path for path in doubtful if not self._passes(files, [path], answer)]
-            if len(stale) == 1:
-                self.warn(
-                    f"{self.where}: {stale[0]} passes the assertion as it is, so it is left out."
-                )
-                return _without(files, stale)
-            if stale or not answer:
-                raise BadInput(
-                    f"{self.where}: the assertion passes before the agent has done anything, "
-                    f"because of {', '.join(stale or named)}. Delete what an earlier run left "
-                    "there, or have `setup` make the input."
-                )
+        doubtful = [path for path in named if self._role(path) in ("", "output")]
+        for answer in dict.fromkeys((_ANY_ANSWER, self._likely_answer() if doubtful else "")):
+            if answer and roots and self._decisive(files, [roots], answer):
+                stale = self._decisive(files, [[path] for path in doubtful], answer)
+                if len(stale) == 1:
+                    why = "passes the assertion as it is, so it is left out"
+                    self.warn(f"{self.where}: {stale[0]} {why}.")
+                    return _without(files, stale)
+                if stale or answer == _ANY_ANSWER:
+                    raise self._refusal("the assertion passes", stale or named)
+        self._check_files_alone(files, [path for path in named if self._role(path) != "input"])
         return files
 
-    def _passes(self, files: list[File], left_out: Sequence[str], answer: str) -> bool:
-        return self.passes(replace(self.request, inputs=tuple(_without(files, left_out))), answer)
+    def _check_files_alone(self, files: list[File], suspects: Sequence[str]) -> None:
+        """A check on the answer that no guess gets past must not hide a stale file."""
+        task = self.request.task
+        if suspects and task.assertion and (source := without_answer(task.assertion.source)):
+            task = replace(task, assertion=replace(task.assertion, source=source))
+            partial = replace(self, request=replace(self.request, task=task))
+            if stale := partial._decisive(files, [[path] for path in suspects], ""):
+                raise self._refusal("the assertion's checks on files pass", stale)
+
+    def _decisive(self, files: list[File], groups: Sequence[list[str]], answer: str) -> list[str]:
+        """If the assertion passes with all the files, the paths of each group that it needs."""
+
+        def passes(left_out: Sequence[str]) -> bool:
+            request = replace(self.request, inputs=tuple(_without(files, left_out)))
+            return self.passes(request, answer)
+
+        return [p for group in groups if not passes(group) for p in group] if passes(()) else []
+
+    def _refusal(self, what: str, paths: Sequence[str]) -> BadInput:
+        return BadInput(
+            f"{self.where}: {what} before the agent has done anything, because of "
+            f"{', '.join(paths)}. Delete what an earlier run left there, or have `setup` make "
+            "the input."
+        )
 
     def _likely_answer(self) -> str:
         """The strings that the assertion looks for in the answer, to get past those checks."""

@@ -31,7 +31,8 @@ _FILLER = r"(?:\s+(?:the|a|new|file|folder|directory|named|called))*[\s:`'\"]*$"
 _SOURCE = re.compile(rf"\b(?:from|of|for|using|about|on|with)\b{_FILLER}", re.IGNORECASE)
 _TARGET = re.compile(rf"(?:\b(?:to|into|as)\b|>){_FILLER}", re.IGNORECASE)
 _RESULT = re.compile(r"\b(put|save|store|answer|results?|output|it|them)\b", re.IGNORECASE)
-_KEEPS_CONTENT = re.compile(r"append|add|update|edit|modify|fix|correct|refer", re.IGNORECASE)
+_EDITING = re.compile(r"append|add|update|edit|modify|fix|correct", re.IGNORECASE)
+_AFTER_ANOTHER_PATH = re.compile(r"/\S+\s+(?!(?:and|or)?[\s`'\"]*(?:/|$))")
 
 
 def paths_in(text: str) -> set[str]:
@@ -81,7 +82,7 @@ def is_temporary(path: str) -> bool:
 
 
 def role(path: str, task: Task, skill: Skill | None) -> str:
-    """`input` or `output`, where the task's English or its cleanup says so; else empty."""
+    """`input`, `edited` or `output`, where the task's English or cleanup says so; else empty."""
     text = f"{conversation(task)}\n{skill.text if skill else ''}"
     name = re.escape(Path(path).name)
     mention = re.search(rf"""[^\s"'`>]{{0,1000}}(?<![\w.-]){name}(?![\w-])""", text)
@@ -97,11 +98,14 @@ def _role_in_sentence(before: str, after: str) -> str:
         return "input"
     if not verbs:
         return ""
+    verb, clause = verbs[-1], before[verbs[-1].start() :]
+    if _EDITING.match(verb[0]):
+        return "edited"
     if _TARGET.search(before):
-        return "input" if _KEEPS_CONTENT.match(verbs[-1][0]) else "output"
-    if not verbs[-1][1]:
-        return "input"
-    clause = before[verbs[-1].start() :]  # "write down the names in", or "write the result in"?
+        return "input" if verb[0].lower() == "refer" else "output"
+    if not verb[1]:  # "read /a and /b", or "read /a and list them in /b"?
+        return "" if _AFTER_ANOTHER_PATH.search(clause) else "input"
+    # "write down the names in", or "write the result in"?
     return "" if re.search(r"\bin\b", clause) and not _RESULT.search(clause) else "output"
 
 

@@ -102,13 +102,33 @@ def test_the_users_input_survives_an_agent_that_edits_it(tmp_path, sandbox):
     assert (result.status, notes.read_text(), new.exists()) == ("pass", "teh", False)
 
 
-@pytest.mark.parametrize("also", ["", "assert 'done' in answer\n"])
+@pytest.mark.parametrize("also", ["", "assert 'done' in answer\n", "assert len(answer) > 2\n"])
 def test_in_any_language_a_file_that_makes_the_assertion_pass_is_left_out(tmp_path, also):
     project, case = Project(tmp_path), Copying(tmp_path, "Lies {} und schreibe {}.")
     job = task(f"{also}assert 'milk' in open('{case.items}').read()", case.task.prompt)
     assert project.run(job, "echo done").status == "fail"
     assert "items.json passes the assertion as it is" in project.warnings[0]
     assert project.run(job, f"{case.agent}; echo done").status == "pass"
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["Lies {} und schreibe {}.", "Read {} and list the items in {}.", "See {}, then update {}."],
+)
+def test_a_check_on_the_answer_does_not_hide_a_stale_file(tmp_path, prompt):
+    case = Copying(tmp_path, prompt)
+    check = (
+        f"n = int(answer)\nwith open('{case.items}') as f:\n assert n\n assert 'milk' in f.read()"
+    )
+    with pytest.raises(BadInput, match=r"checks on files pass .*items.json\. Delete"):
+        Project(tmp_path).request(task(check, case.task.prompt))
+
+
+@pytest.mark.parametrize("prompt", ["Read {} and {}.", "Read {}, {}; count them."])
+def test_an_input_that_must_stay_as_it_is_is_not_taken_for_stale(tmp_path, prompt):
+    case = Copying(tmp_path, prompt)
+    check = f"assert int(answer) == 1\nassert 'milk' in open('{case.items}').read()"
+    assert Project(tmp_path).run(task(check, case.task.prompt), "echo 1").status == "pass"
 
 
 def test_a_task_is_refused_by_name_when_the_stale_file_cannot_be_told(tmp_path):
