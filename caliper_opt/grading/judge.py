@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, StrictBool
 
@@ -19,12 +20,14 @@ from caliper_opt.redaction import clip, redact
 BUDGET = 240_000  # characters of evidence: about 60,000 tokens
 SMALL_BUDGET = 5_000
 _SMALL_EVIDENCE = 240  # characters that a small model may write before its verdict
+_EVIDENCE_KEYS = ("evidence", "reasoning", "reason", "explanation", "why", "feedback")
+_FORM = 'A judge must reply {"evidence": "...", "passed": true}, or false.'
 
 
 class Verdict(BaseModel):
     """The evidence comes first, so that a model has written it before it decides."""
 
-    evidence: str = Field("", validation_alias=AliasChoices("evidence", "reasoning", "reason"))
+    evidence: Any = Field(None, validation_alias=AliasChoices(*_EVIDENCE_KEYS))
     passed: StrictBool
 
 
@@ -38,8 +41,8 @@ class Judge:
 
     def grade(self, criterion: str) -> tuple[Check, Usage]:
         """Raises Faulted unless the model gives one readable verdict."""
-        verdict, reply = ask_for(self._model, self._query(criterion), Verdict)
-        evidence = verdict.evidence.replace(criterion.strip(), "the criterion")
+        verdict, reply = ask_for(self._model, self._query(criterion), Verdict, _FORM)
+        evidence = str(verdict.evidence or "").replace(criterion.strip(), "the criterion")
         message = clip(redact(evidence).strip(), 1000) or "The judge gave no reason."
         return Check("judge", verdict.passed, message, criterion), reply.usage
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from caliper_opt.errors import Faulted
 from caliper_opt.models.base import Model, Query, Reply
 from caliper_opt.records.engines import Fault
+from caliper_opt.redaction import clip, redact
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -19,7 +20,7 @@ _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _MAX_FALSE_STARTS = 200  # each may scan the rest of the reply
 
 
-def ask_for(model: Model, query: Query, shape: type[Shape]) -> tuple[Shape, Reply]:
+def ask_for(model: Model, query: Query, shape: type[Shape], form: str = "") -> tuple[Shape, Reply]:
     """Raises Faulted unless the reply is whole and holds exactly one answer of this shape."""
     reply = model.complete(replace(query, schema=query.schema or shape.model_json_schema()))
     try:
@@ -27,7 +28,9 @@ def ask_for(model: Model, query: Query, shape: type[Shape]) -> tuple[Shape, Repl
             raise ValueError("it was cut off at the token limit")
         return _only_answer(reply.message.text, shape), reply
     except ValueError as error:
-        fault = Fault("transient", f"The model's reply could not be read: {error}.")
+        said = clip(redact(reply.message.text.strip()), 200)
+        advice = f" {form} This one replied: {said!r}" if form else ""
+        fault = Fault("transient", f"The model's reply could not be read: {error}.{advice}")
         raise Faulted(fault, reply.usage, reply.message.text) from error
 
 

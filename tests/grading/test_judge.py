@@ -109,8 +109,14 @@ def test_a_long_record_is_cut_and_the_judge_is_told(request_, small, budget, ste
     ],
 )
 def test_an_unreadable_reply_is_no_verdict(request_, reply):
-    with pytest.raises(Faulted):
+    with pytest.raises(Faulted, match=r"must reply .* This one replied"):
         Judge(Recording(reply), request_, TrialResult("error")).grade("Is polite")
+
+
+@pytest.mark.parametrize("extra", ['"evidence": null', '"evidence": ["a"]', '"score": 1'])
+def test_a_verdict_stands_whatever_its_evidence_looks_like(request_, extra):
+    judge = Judge(Recording(f'{{{extra}, "passed": false}}'), request_, TrialResult("error"))
+    assert judge.grade("Is polite")[0].passed is False
 
 
 def test_the_criterion_stays_out_of_the_message(request_):
