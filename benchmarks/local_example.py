@@ -1,8 +1,8 @@
 """Improve the branch-name example with the local model, once for each seed, and tabulate it.
 
-    python benchmarks/local_example.py [--seeds 1 2 3 4] [--runs-dir runs]
+    python benchmarks/local_example.py [--seeds 1 2 3 4] [--max-trials 150] [--runs-dir runs]
 
-Each row is one `caliper-opt improve` with default settings, timed from outside, loading included.
+Each row is one run of the README's command, timed from outside, loading included.
 """
 
 import argparse
@@ -30,10 +30,10 @@ COLUMNS = (
 )
 
 
-def improve(seed, runs_dir):
+def improve(seed, max_trials, runs_dir):
     """The command's JSON, with the minutes and the memory that it took."""
     command = [sys.executable, "-m", "caliper_opt", "improve", str(EXAMPLE), "--model", "local"]
-    command += ["--seed", str(seed), "--runs-dir", str(runs_dir), "--json"]
+    command += [f"--max-trials={max_trials}", f"--seed={seed}", f"--runs-dir={runs_dir}", "--json"]
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output)
@@ -78,12 +78,13 @@ def print_row(values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4])
+    parser.add_argument("--max-trials", type=int, default=150)
     parser.add_argument("--runs-dir", type=Path, default=Path("runs"))
     arguments = parser.parse_args()
     print_row(COLUMNS)
     print_row("---" for _ in COLUMNS)
     for seed in arguments.seeds:
-        print_row(cells(seed, improve(seed, arguments.runs_dir)))
+        print_row(cells(seed, improve(seed, arguments.max_trials, arguments.runs_dir)))
 
 
 if __name__ == "__main__":
