@@ -1,6 +1,5 @@
 """What can be found wrong with a suite without calling a model."""
 
-import ast
 import re
 import threading
 import time
@@ -77,7 +76,7 @@ def _varied_first(tasks: Sequence[Task]) -> list[Task]:
     seen: Counter[Hashable] = Counter()
     turns = {}
     for task in tasks:
-        code = ast.unparse(ast.parse(task.assertion.source)) if task.assertion else task.setup
+        code = task.assertion.source if task.assertion else task.setup
         template = _STRING_OR_NUMBER.sub("_", code)
         seen[template] += 1
         turns[task.name] = seen[template]

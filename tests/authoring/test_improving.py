@@ -142,3 +142,13 @@ def test_a_padded_skill_is_cut_by_half_and_keeps_the_rule_that_matters(project):
     assert result["verdict"] == "improved"
     assert rule in after and len(after) <= len(before) / 2
     assert result["tokens_saved"] == pytest.approx((len(before) - len(after)) / 4, abs=1)
+    assert "no skill" not in result["reason"]
+
+
+def test_a_cut_says_when_the_skill_no_longer_beats_having_none(project):
+    padding = "Adding has a long and rich history.\n"
+    set_up(project, f"Add.\n{padding}", sum_tasks()[:1])
+    project.agent = lambda call: say("13")
+    project.proposer = lambda call: proposing(edit(padding, ""))
+    result = project.json(f"{IMPROVE} 80 --goal shorter --margin 0.4")
+    assert "does not clearly beat having no skill" in result["reason"]
