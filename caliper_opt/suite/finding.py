@@ -161,15 +161,25 @@ def _subject(suite: Suite, main: Path | None) -> Subject:
 def _test_material(suite: Suite, skill_file: Path) -> Iterator[str]:
     """Inputs and expected outputs that lie in the skill's folder, and that it never mentions."""
     home, spec_dir = skill_file.parent.resolve(), Path(suite.conditions.spec_dir)
-    code = "\n".join({task.assertion.source for task in suite.tasks if task.assertion})
-    reads_spec_dir = "CALIPER_SPEC_DIR" in code or "__file__" in code
-    words = set(re.findall(r"[\w.-]+(?:/[\w.-]+)*", code) if reads_spec_dir else ())
     text = skill_file.read_text(encoding="utf-8")
-    for path in (spec_dir, *map(Path, suite.fixtures), *(locate(spec_dir, w) for w in words)):
+    for path in (spec_dir, *map(Path, suite.fixtures), *_read_by_assertions(suite)):
         parts = path.relative_to(home).parts if path.is_relative_to(home) else ()
         standard = parts[:1] in (("scripts",), ("references",), ("assets",))
         if parts and not standard and not _mentions(text, parts, os.path.isdir(path)):  # noqa: PTH112
             yield str(path)
+
+
+def _read_by_assertions(suite: Suite) -> set[Path]:
+    """Where their imports and their words lead, from the suite's folder and from their own."""
+    spec_dir, named = Path(suite.conditions.spec_dir), set()
+    for assertion in {task.assertion for task in suite.tasks if task.assertion}:
+        code, own = assertion.source, Path(assertion.file).parent if assertion.file else spec_dir
+        imports = " ".join(re.findall(r"^\s*(?:from|import) .*", code, re.MULTILINE))
+        named |= {(own, f"{module}.py") for module in re.findall(r"\w+", imports)}
+        if suite.conditions.old_form or "CALIPER_SPEC_DIR" in code or "__file__" in code:
+            words = re.findall(r"[\w.-]+(?:/[\w.-]+)*", code)
+            named |= {(folder, word) for folder in (spec_dir, own) for word in words}
+    return {locate(folder, name) for folder, name in named}
 
 
 def _mentions(text: str, parts: tuple[str, ...], is_folder: bool) -> bool:

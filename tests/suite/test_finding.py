@@ -162,3 +162,17 @@ def test_validate_checks_every_path_and_prints_json(tmp_path):
     bad, good = report["paths"]
     assert (done.returncode, report["valid"], good["valid"], good["suites"]) == (1, False, True, [])
     assert "Did you mean `assert`?" in bad["error"] and bad["error"] in done.stderr
+
+
+def test_what_an_assertion_keeps_beside_it_stays_out_of_the_skill(tmp_path):
+    check = "import helpers\nassert helpers.same(answer, Path(__file__).parent / 'want.txt')"
+    files = {
+        "a/SKILL.md": skill_text("a"),
+        "a/a.eval.yaml": "tasks: [{name: t, prompt: p, assert: checks/t.py}]",
+        "a/checks/t.py": check,
+        "a/checks/helpers.py": "",
+        "a/checks/want.txt": "42",
+        "a/notes.txt": "",
+    }
+    lay_out(tmp_path, files)
+    assert [file.path for file in resolve(tmp_path / "a").skill.files] == ["SKILL.md", "notes.txt"]
