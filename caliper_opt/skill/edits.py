@@ -36,8 +36,12 @@ def file_index(skill: Skill, path: str) -> int:
 
 
 def edit_text(text: str, old: str, new: str) -> str:
-    """Either kind of line end in `old` matches either in `text`; `new` gets those of `text`."""
+    """Any kind of line end in `old` matches those in `text`; `new` gets those of `text`."""
     old, new = _plain(old), _plain(new)
+    if "\r" in text and "\n" not in text:  # its lines end in CR alone
+        return edit_text(*(part.replace("\r", "\n") for part in (text, old, new))).replace(
+            "\n", "\r"
+        )
     if not old:
         if text.removeprefix(BOM) and new and not text.endswith("\n") and new[0] != "\n":
             new = f"\n{new}"

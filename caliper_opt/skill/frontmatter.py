@@ -8,7 +8,9 @@ import yaml
 
 from caliper_opt.records.skills import Skill
 
-_FENCED = re.compile(r"\A\ufeff?\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.S | re.M)
+_FENCED = re.compile(
+    r"\A\ufeff?\s*---[ \t]*(?:\r\n?+|\n)(.*?)(?<=[\r\n])---[ \t]*(?:\r\n?|\n|\Z)", re.S
+)
 _KEY = re.compile(r"^([\w-]+)[ \t]*:(?=\s|\Z)", re.M)
 
 
@@ -25,7 +27,7 @@ def split(text: str) -> tuple[str, str]:
 
 def parse(text: str) -> Frontmatter:
     found = _FENCED.match(text)
-    return _parse_block(found[1]) if found else Frontmatter({})
+    return _parse_block(re.sub(r"\r\n?", "\n", found[1])) if found else Frontmatter({})
 
 
 def field(text: str, key: str) -> str:

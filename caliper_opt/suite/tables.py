@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,8 @@ from caliper_opt.suite.paths import read_text
 from caliper_opt.suite.problems import Problem
 
 _HEADER_WITHIN = 20  # rows, since a title or a note may stand above it
+_RULE = re.compile(r"[-\u2013\u2014:=]*")
+_UNIT = re.compile(r"[(\[][^\d,\"']{1,12}[)\]]")
 
 
 def read_table(path: Path, wanted: Collection[str]) -> list[dict[str, str]]:
@@ -24,8 +27,10 @@ def read_table(path: Path, wanted: Collection[str]) -> list[dict[str, str]]:
     header = [spelling.get(name.strip().casefold(), name.strip()) for name in names]
     if twice := [name for name in spelling.values() if header.count(name) > 1]:
         raise Problem(f"{path}:{line}: two columns are called `{twice[0]}`. Rename one.")
-    table = []
+    table: list[dict[str, str]] = []
     for line, cells in islice(rows, limits.TASKS + 1):
+        if not table and _is_second_header(cells, f"{path}:{line}"):
+            continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise Problem(
                 f"{path}:{line}: {len(cells)} values for {len(header)} columns. "
@@ -37,6 +42,14 @@ def read_table(path: Path, wanted: Collection[str]) -> list[dict[str, str]]:
             padded = [*cells, *[""] * len(header)]
             table.append({name: cell for name, cell in zip(header, padded, strict=False) if name})
     return table
+
+
+def _is_second_header(cells: list[str], place: str) -> bool:
+    """A rule, as in a Markdown table. Units in brackets could be a case, so the user must say."""
+    rest = [cell for cell in cells if not _RULE.fullmatch(cell)]
+    if len(cells) > 1 and rest and all(map(_UNIT.fullmatch, rest)):
+        raise Problem(f"{place}: this looks like a row of units. Remove it, or move the case down.")
+    return len(cells) > 1 and not rest
 
 
 def _find_header(text: str, wanted: set[str]) -> tuple[str, int]:

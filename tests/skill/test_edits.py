@@ -31,6 +31,7 @@ def noise(dice, most=12):
         ("a\r\nb", "", "c\n", "a\r\nb\r\nc\r\n"),
         ("a\r\nb\r\nc\r\n", "a\nb\n", "x\ny\nz\n", "x\r\ny\r\nz\r\nc\r\n"),
         ("a\r\nb\r\n", "\nb", "", "a\r\n"),
+        ("a\rb\rc\r", "a\nb", "x\ny", "x\ry\rc\r"),
         ("a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"),
         ("a\nb\r\nc\n", "b", "x\ny", "a\nx\r\ny\r\nc\n"),
         ("\ufeffa\n", "\ufeffa", "b", "\ufeffb\n"),

@@ -25,7 +25,7 @@ def paths(skill):
         ("description: 日本語の説明", "日本語の説明"),
     ],
 )
-@pytest.mark.parametrize(("bom", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize(("bom", "end"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 @pytest.mark.parametrize("file", ["SKILL.md", "skill.md"])
 def test_every_form_that_agents_load(tmp_path, fields, described, bom, end, file):
     data = f"{bom}---\nname: own\n{fields}\n---\n{BODY}".replace("\n", end).encode()

@@ -98,6 +98,8 @@ def test_a_written_table_reads_back(tmp_path, delimiter):
         "sep=;\r\nn;v\r\n1;a,b\r\n\r\n2;007\r\n;\r\n",
         'My cases,,\n\nN, V ,\n1, "a,b",\n2, 007 ,\n',
         'v\r"a,b"\r007\r',
+        'n,v\n-,\n1,"a,b"\n2,007',
+        "| n | v |\n|---|:--|\n| 1 | a,b |\n| 2 | 007 |\n",
     ],
 )
 def test_tables_as_people_save_them(tmp_path, table):
@@ -121,6 +123,7 @@ def test_tables_as_people_save_them(tmp_path, table):
         ("t.csv", {"table": "n,v\n1,a,b\n"}, "t.csv:2: 3 values for 2 columns"),
         ("t.csv", {"table": "n,v\n1,a\n2\n"}, "t.csv:3: the row ends before `v`"),
         ("t.csv", {"table": 'n,v\n1,"a\n2,b\n'}, "t.csv:2: unexpected end"),
+        ("t.csv", {"table": "n,v\n-,(kg)\n1,2\n"}, "t.csv:2: this looks like a row of units"),
         ("t.csv", {"table": "v,v\n1,2\n"}, "two columns"),
         ("t.csv", {"table": b"v\ncaf\xe9\n"}, "Save the file as UTF-8"),
     ],
