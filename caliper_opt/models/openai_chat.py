@@ -14,6 +14,9 @@ from caliper_opt.models.pricing import priced
 from caliper_opt.models.remote import Progress, RemoteModel, sendable
 from caliper_opt.records.engines import Usage
 
+# Reasoning models such as DeepSeek's refuse a tool's result unless their thoughts come back too.
+_THOUGHTS = ("reasoning_content", "reasoning")
+
 
 class OpenAiChat(RemoteModel):
     def _exchange(self, query: Query, progress: Progress) -> Reply:
@@ -78,6 +81,7 @@ def _turn(message: Message) -> dict[str, Any]:
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
             for c in message.tool_calls
         ]
+        turn |= message.native if isinstance(message.native, dict) else {}
     return turn
 
 
@@ -94,4 +98,12 @@ def _join(deltas: Sequence[ChoiceDelta]) -> Message:
             call["arguments"] += part.function.arguments or ""
     text = "".join(delta.content or "" for delta in deltas)
     made = tuple(ToolCall(c["id"], c.get("name", ""), c["arguments"] or "{}") for c in calls)
-    return Message("assistant", text, made)
+    return Message("assistant", text, made, native=_thoughts(deltas))
+
+
+def _thoughts(deltas: Sequence[ChoiceDelta]) -> dict[str, str]:
+    thoughts: dict[str, str] = {}
+    for key, part in ((key, getattr(delta, key, None)) for delta in deltas for key in _THOUGHTS):
+        if isinstance(part, str):
+            thoughts[key] = thoughts.get(key, "") + part
+    return thoughts

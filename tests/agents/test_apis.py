@@ -73,6 +73,15 @@ def test_a_compatible_server_gets_the_skill_first_and_needs_no_key(rig):
     assert "Ada is Countess." in one["messages"][0]["content"] and "tools" not in one
 
 
+def test_a_compatible_server_gets_its_models_thoughts_back(rig):
+    call = {"index": 0, "id": "c", "function": {"name": "read", "arguments": "{}"}}
+    deltas = [{"reasoning_content": "Let me "}, {"reasoning_content": "see.", "tool_calls": [call]}]
+    chunks = [{"choices": [{"delta": delta, "finish_reason": "tool_calls"}]} for delta in deltas]
+    thinking = Raw(b"".join(map(frame, chunks)))
+    rig.use("openai-compatible").act(steps(thinking, Say("Done.")))
+    assert rig.server.requests[1].body["messages"][-2]["reasoning_content"] == "Let me see."
+
+
 def test_read_and_write(api):
     path = "a b/$(c).txt"
     script = steps(
