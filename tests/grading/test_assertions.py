@@ -66,6 +66,8 @@ def test_a_failure_does_not_give_the_source(grade):
     [
         "import sys\nsys.exit(0)\nassert False",
         "exit()",
+        "import os\nos._exit(0)",
+        "try:\n    open('scratch', 'w')\nexcept OSError:\n    assert False",
         "if __name__ != '__main__':\n    exit(1)",
         "items = iter([1, 2])\nassert next(items) == 1\nassert next(items) == 2",
         "assert (n := len(answer)) == 3\nassert n == 3 and max(*[1, 2], key=abs)",
