@@ -13,11 +13,15 @@ from caliper_opt.records.skills import Skill
 from caliper_opt.records.tasks import Task
 from caliper_opt.sandbox.files import within
 from caliper_opt.sandbox.layout import general_folders, home_folders, temporary_folders
-from caliper_opt.sandbox.suite_code import code_of
+from caliper_opt.sandbox.suite_code import code_of, suite_folders
 
 _SYSTEM = re.compile(r"/(bin|sbin|lib\w*|usr|etc|dev|proc|sys|run|boot|nix|snap|System)(/|$)")
 _QUOTED = re.compile(r"""(["'`])(/[^\s"'`/][^"'`\n]{0,1000})\1""")
 _BARE = re.compile(r"(?<![A-Za-z0-9_/.~)}\]<*-])/[\w.@+%~/-]+")
+_LISTS_TMP = re.compile(
+    r"""glob\(f?["']/tmp/[^/"']*\*|(listdir|scandir|walk)\(["']/tmp/?["']"""
+    r"""|["']/tmp/?["']\)\.(r?glob|iterdir)"""
+)
 _QUOTED_VARIABLE = re.compile(r'"\$\{?\w+\}?"')
 # Chinese, Japanese and Korean put no space after a file's name.
 _WORD_AFTER_NAME = re.compile(r"(\.[A-Za-z0-9]{1,5})(?=[\u3040-\ud7af])")
@@ -55,6 +59,20 @@ def named_by_code_alone(task: Task) -> tuple[str, ...]:
     named = () if task.drafted else paths_in(code_of(task))
     private = (path for path in named if Path(path).name not in conversation(task))
     return tuple(sorted(p for p in private if not _SYSTEM.match(p) and not is_temporary(p)))
+
+
+@lru_cache(maxsize=2048)
+def project_folders_named(task: Task, spec_dir: str) -> tuple[str, ...]:
+    """Those that hold the suite and that the agent is sent to. They are shown, not copied."""
+    named = () if task.drafted else map(os.path.realpath, paths_in(conversation(task)))
+    project = [os.path.realpath(folder) for folder in suite_folders(spec_dir)]
+    folders = (path for path in named if within(spec_dir, path))
+    return tuple(sorted(path for path in folders if any(within(path, p) for p in project)))
+
+
+def lists_all_of_tmp(task: Task) -> bool:
+    """Whether the assertion looks through /tmp, and so would find what any trial has left."""
+    return bool(task.assertion and _LISTS_TMP.search(task.assertion.source))
 
 
 def shared_paths(task: Task, skill: Skill | None, protected: Sequence[str]) -> tuple[str, ...]:

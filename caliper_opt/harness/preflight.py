@@ -10,7 +10,7 @@ from caliper_opt.agents.engines import open_agent
 from caliper_opt.errors import BadInput, CannotRun, Faulted
 from caliper_opt.grading.assertions import python_folders, start_problem
 from caliper_opt.harness.inputs import Gathering
-from caliper_opt.harness.named_paths import role, shared_paths
+from caliper_opt.harness.named_paths import lists_all_of_tmp, role, shared_paths
 from caliper_opt.harness.requests import task_request
 from caliper_opt.harness.stage import staged
 from caliper_opt.records.runs import Settings, Snapshot
@@ -82,6 +82,11 @@ def _check_code(suite: Suite, isolation: Isolation) -> None:
                 f"{_where(suite, task)}: a model wrote its code, which runs only in a sandbox. "
                 f"{sandbox_problem() or 'Leave out --no-sandbox.'}\n"
                 "Or read the task's code, and remove its `drafted: true`."
+            )
+        if lists_all_of_tmp(task) and sandbox_kind(isolation) != "bubblewrap":
+            raise BadInput(
+                f"{_where(suite, task)}: its assertion searches /tmp, which without bubblewrap "
+                "holds other trials' files. Name the file, or give the task a folder of its own."
             )
         if task.assertion and (problem := start_problem(task.assertion)):
             place = task.assertion.file or "assert"

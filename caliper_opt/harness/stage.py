@@ -10,7 +10,11 @@ from pathlib import Path
 from caliper_opt.errors import Faulted
 from caliper_opt.grading.assertions import check_assertion
 from caliper_opt.harness import old_specs
-from caliper_opt.harness.named_paths import named_by_code_alone, told_to_agent
+from caliper_opt.harness.named_paths import (
+    named_by_code_alone,
+    project_folders_named,
+    told_to_agent,
+)
 from caliper_opt.records.engines import Fault
 from caliper_opt.records.skills import File
 from caliper_opt.records.trials import Check, Episode, TrialRequest
@@ -54,6 +58,7 @@ def staged(request: TrialRequest, stop: threading.Event) -> Iterator[Stage]:
         box = stack.enter_context(
             open_box(request.isolation, stop, conditions.extra_path, request.shared)
         )
+        box.shown = project_folders_named(task, conditions.spec_dir)
         held_back = _lay_out(request, box)
         links = old_specs.links_for_assertion(request)
         readable = (*named_by_code_alone(task), *sorted(links.values()))

@@ -61,6 +61,7 @@ class TrialBox:
         self.home, self.work = f"{trial}/home", f"{trial}/work"
         self.tmp = "/tmp" if self.remaps else f"{trial}/tmp"
         self.path = os.pathsep.join((*extra_path, _user_path()))
+        self.shown: tuple[str, ...] = ()  # host folders in sight, but for what is hidden in them
         self.mount_points: set[str] = set()
         for folder in (self.home, self.work, self.tmp):
             self.host_path(folder).mkdir(parents=True)
@@ -127,9 +128,8 @@ class TrialBox:
         reveal = tuple(filter(os.path.exists, (*self.extra_path, *map(str, command.reveal))))
         shared = self.shared if self.remaps else ()
         scripts, scratch = tuple(map(str, command.scripts)), self.isolation.scratch
-        layers = layout.plan(
-            layout.View(scratch, hidden, search_path, reveal, shared, scripts, command.keeps_files)
-        )
+        view = layout.View(scratch, hidden, search_path, reveal, shared, self.shown, scripts)
+        layers = layout.plan(view, command.keeps_files)
         if not self.remaps:
             writable = (str(self.root), *self.shared)
             return [seatbelt.PROGRAM, "-p", seatbelt.profile(layers, writable)]

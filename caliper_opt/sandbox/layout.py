@@ -34,8 +34,8 @@ class View:
     search_path: str
     reveal: tuple[str, ...]
     shared: tuple[str, ...]
+    shown: tuple[str, ...] = ()  # unlike `reveal`, never a hidden path itself
     scripts: tuple[str, ...] = ()
-    keeps_files: bool = False
 
 
 def temporary_folders() -> tuple[str, ...]:
@@ -56,15 +56,15 @@ def general_folders() -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def plan(view: View) -> tuple[Layer, ...]:
+def plan(view: View, keeps_files: bool = False) -> tuple[Layer, ...]:
     """Layers over a read-only host, each after those that it lies in."""
     general = {*general_folders(), os.path.realpath(view.scratch)}
     hidden = {*general, *map(os.path.realpath, view.hidden)}
     wanted = {path: _hide(path) for path in hidden if os.path.exists(path)}
     beside = [path for script in view.scripts for path in companions(script, general_folders())]
-    wanted = _shown([*_programs(view.search_path, hidden), *beside], hidden) | wanted
+    wanted = _shown([*_programs(view.search_path, hidden), *view.shown, *beside], hidden) | wanted
     wanted |= _shown([*view.reveal, "/etc/resolv.conf"], general)
-    for script in view.scripts if view.keeps_files else ():
+    for script in view.scripts if keeps_files else ():
         wanted |= {folder: Layer(folder, "lent") for folder in _folders_of(script, view)}
     for path in view.shared:
         _open_up(path, wanted)

@@ -131,6 +131,20 @@ def test_an_input_that_must_stay_as_it_is_is_not_taken_for_stale(tmp_path, promp
     assert Project(tmp_path).run(task(check, case.task.prompt), "echo 1").status == "pass"
 
 
+@needs_bubblewrap
+def test_an_agent_that_is_sent_to_the_project_sees_it_without_the_suite(tmp_path):
+    project = Project(tmp_path)
+    (project.suite_dir / "main.c").write_text("code")
+    job = task("assert answer == 'code'", f"Review {project.suite_dir}")
+    assert project.run(job, f"cat {project.suite_dir}/*; true").status == "pass"
+
+
+@pytest.mark.parametrize("found", ["glob('/tmp/out-*.txt')", "Path('/tmp').glob('out-*')"])
+def test_without_a_sandbox_an_assertion_may_not_search_tmp(tmp_path, found):
+    with pytest.raises(BadInput, match="task 't': its assertion searches /tmp"):
+        Project(tmp_path, sandbox=False).request(task(f"assert {found}"))
+
+
 def test_a_task_is_refused_by_name_when_the_stale_file_cannot_be_told(tmp_path):
     case = Copying(tmp_path, "Lies {} und schreibe {}.")
     with pytest.raises(BadInput, match=r"task 't': the assertion passes before .*items.json"):
