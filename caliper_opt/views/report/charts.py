@@ -19,6 +19,7 @@ INKS = {
     name: f"#0000{index:02x}"
     for index, name in enumerate(("muted", "line", "card", "accent", "good", "bad", "warn"), 1)
 }
+FEWEST_TASKS = 5  # a rate over fewer says little of the suite
 WIDTHS = {"wide": 8.6, "narrow": 3.3}  # inches; a chart that is only scaled down is unreadable
 _STYLE = {
     "svg.fonttype": "none",
@@ -55,7 +56,9 @@ def gain_chart(bars: Sequence[Bar], bar_to_clear: float) -> Markup:
         for row, bar in enumerate(bars):
             low, high = (100 * end for end in bar.interval)
             clear = "good" if bar.interval[0] > bar_to_clear else "bad" if high < 0 else "warn"
-            axes.plot([low, high], [row, row], color=INKS[clear], lw=7, alpha=0.35)
+            axes.plot(
+                [low, high], [row, row], color=INKS[clear], lw=7, alpha=0.35, solid_capstyle="butt"
+            )
             axes.plot([100 * bar.estimate], [row], "o", color=INKS[clear], ms=8)
         axes.axvline(0, color=INKS["muted"], lw=1)
         if bar_to_clear:
@@ -75,8 +78,7 @@ def curves_chart(curves: Curves, arms: int) -> Markup:
         return point.cost if curves.cost else point.trials
 
     def band(axes: Axes, line: Sequence[Point], ink: str) -> None:
-        # Until most tasks have had a trial, the rate is that of a different set of tasks.
-        points = [point for point in line if point.tasks >= 0.8 * line[-1].tasks]
+        points = [point for point in line if point.tasks >= min(FEWEST_TASKS, line[-1].tasks)]
         across = list(map(spend, points))
         low, high = ([point.rate.interval[end] for point in points] for end in (0, 1))
         axes.fill_between(across, low, high, color=INKS[ink], alpha=0.16, lw=0)
