@@ -13,12 +13,17 @@ SUSPENDED = 3.0
 
 
 class Threads:
-    """Daemons, because a call into an SDK cannot be cancelled and must not hold up exit."""
+    """Daemons, because a call into an SDK cannot be cancelled and must not hold up exit.
+
+    They last until `close`, because each keeps a sandbox between its trials.
+    """
 
     def __init__(self, work: Work, inline: bool = False) -> None:
         """With `inline`, each attempt runs in the calling thread."""
         self._work = work
         self._inline = inline
+        self._count = 0
+        self._to_run: queue.SimpleQueue[Attempt | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[tuple[Attempt, BaseException | None]] = queue.SimpleQueue()
         self._running: dict[str, Attempt] = {}
         self._disturbed: set[str] = set()
@@ -32,8 +37,15 @@ class Threads:
             attempt.run(self._work)
             self._ended.put((attempt, None))
         else:
-            threading.Thread(target=self._run, args=(attempt,), daemon=True).start()
+            self._to_run.put(attempt)
+            if self._count <= len(self._running):
+                self._count += 1
+                threading.Thread(target=self._serve, daemon=True).start()
         self._running[attempt.id] = attempt
+
+    def close(self) -> None:
+        for _ in range(self._count):
+            self._to_run.put(None)
 
     def disturb(self) -> None:
         """Something other than the skill may have made the running agents fail."""
@@ -64,10 +76,11 @@ class Threads:
             self.disturb()
         self._last_awake = now
 
-    def _run(self, attempt: Attempt) -> None:
-        try:
-            attempt.run(self._work)
-        except BaseException as error:
-            self._ended.put((attempt, error))
-        else:
-            self._ended.put((attempt, None))
+    def _serve(self) -> None:
+        while attempt := self._to_run.get():
+            try:
+                attempt.run(self._work)
+            except BaseException as error:
+                self._ended.put((attempt, error))
+            else:
+                self._ended.put((attempt, None))
