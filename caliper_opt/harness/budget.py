@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from caliper_opt.records.evidence import Plan
 from caliper_opt.records.proposals import VettedProposal
 from caliper_opt.records.runs import Charge, Limits, Record, Spend
 from caliper_opt.records.scheduling import Room
@@ -20,8 +21,13 @@ UNBOUNDED = 1e9
 # Work in flight is allowed to cost this many times the dearest of its kind so far. While none
 # costs more than that, only the last piece to start can overshoot the cap.
 HEADROOM = 3
+# The first trials to end are the cheap ones, so one in flight is also allowed this many times the
+# mean, over the square root of the number seen.
+SURPRISE = 30
 UNSEEN_PROPOSAL_IN_TRIALS = 10
 TIME_SAFETY = 0.85
+LONGEST_HOLD_UP = 600  # worker-seconds between two scored trials; more is an outage, not the pace
+FAILING = 6  # faults in a row that show an outage
 
 
 @dataclass
@@ -32,12 +38,21 @@ class Prices:
     attempts: int = 0
     total: float = 0.0
     dearest: float = 0.0
+    longest: float = 0.0  # seconds
+    retried: int = 0  # in a row
+    last_fault: str = ""
 
-    def add(self, cost: float, finished: bool) -> None:
-        self.finished += finished
+    def add(self, record: Trial | VettedProposal, fault: str | None) -> None:
         self.attempts += 1
-        self.total += cost
-        self.dearest = max(self.dearest, cost)
+        self.total += record.cost
+        self.dearest = max(self.dearest, record.cost)
+        self.retried = 0 if record.final else self.retried + 1
+        if fault is not None:
+            self.last_fault = fault
+            return
+        self.finished += 1
+        if record.cost:  # a trial that timed out may report none
+            self.longest = max(self.longest, record.seconds)
 
     @property
     def mean(self) -> float:
@@ -56,10 +71,15 @@ class Budget:
         """`trials_if_free` bounds a run whose only limit is a cost, when trials cost nothing."""
         self.limits = limits
         self._trials_if_free = trials_if_free
+        self.plan: Plan | None = None
+        self.slots_done = 0
         self._trial = Prices()
         self._proposal = Prices()
         self._trial_seconds: deque[float] = deque(maxlen=50)
         self._proposal_seconds: deque[float] = deque(maxlen=5)
+        self._held_up = 0.0  # worker-seconds lost to faults since the last scored trial...
+        self._wasted = 0.0  # ...and before it
+        self._slowest_error = 0.0
         self._in_flight: dict[str, Charge] = {}
         self._started = 0
         self._errors = 0
@@ -79,14 +99,17 @@ class Budget:
                 self._elapsed_at_least(record.elapsed)
             case Trial():
                 self._settle(record)
-                self._errors += record.status == "error"
-                self._trial.add(record.cost, finished=record.status != "error")
-                if record.status != "error" and not record.regraded:
-                    self._trial_seconds.append(record.seconds)
+                self._tell_trial(record)
             case VettedProposal() if record.id in self._in_flight:
                 self._settle(record)
-                self._proposal.add(record.cost, finished=not record.error)
+                self._proposal.add(record, record.error or None)
                 self._proposal_seconds.append(record.seconds)
+            case Plan():
+                self.plan, self.slots_done = record, 0
+
+    def hold_up(self, worker_seconds: float) -> None:
+        """Time that workers lost to a fault, so that the plan goes by the real pace."""
+        self._held_up += worker_seconds
 
     def start_clock(self) -> None:
         self.write_off()
@@ -127,6 +150,14 @@ class Budget:
     def trial_seconds(self) -> float:
         return fmean(self._trial_seconds) if self._trial_seconds else 0.0
 
+    @property
+    def failure(self) -> str:
+        """The last fault of the trials or proposals, if they are failing or have never worked."""
+        for prices in (self._trial, self._proposal):
+            if prices.retried >= FAILING or (prices.attempts and not prices.finished):
+                return prices.last_fault or "no reason was given."
+        return ""
+
     def estimate(self, kind: WorkKind) -> float:
         """What one more piece of work may cost."""
         if kind != "proposal":
@@ -141,7 +172,8 @@ class Budget:
             return "trial"
         if self.limits.cost is not None and not self._affords(kind, self.limits.cost):
             return "cost"
-        return "time" if self.seconds_left <= self.trial_seconds else ""
+        left = self.seconds_left
+        return "time" if left < math.inf and left <= self.trial_seconds else ""
 
     def room(self, workers: int, waiting: int = 0) -> Room:
         """`waiting` counts work that has been asked for and has not started."""
@@ -156,6 +188,7 @@ class Budget:
         """How many trials a new run's limits would pay for, at this run's prices."""
         fresh = Budget(limits)
         fresh._trial, fresh._trial_seconds = self._trial, self._trial_seconds
+        fresh._wasted = self._wasted
         return fresh.room(workers).trials
 
     @property
@@ -177,8 +210,19 @@ class Budget:
         alike = sum((c.kind == "proposal") == (kind == "proposal") for c in flying)
         if alike > prices.finished:  # start slowly, until it is known what such work costs
             return False
-        held = sum(HEADROOM * self.estimate(c.kind) for c in flying if c.kind != "other")
+        now = self.elapsed
+        held = sum(self._held_for(charge, now) for charge in flying)
         return self._cost + held + self.estimate(kind) <= cap
+
+    def _held_for(self, charge: Charge, now: float) -> float:
+        """Dear work is slow to report, so work that outlasts all before it is priced by its age."""
+        if charge.kind == "proposal":
+            prices, held = self._proposal, HEADROOM * self.estimate("proposal")
+        else:
+            prices = self._trial
+            surprise = SURPRISE * prices.mean / math.sqrt(max(prices.finished, 1))
+            held = max(HEADROOM * prices.dearest, surprise)
+        return held * max((now - charge.elapsed) / prices.longest, 1) if prices.longest else held
 
     def _room_in_cost(self) -> tuple[float, float]:
         price = self._trial.cautious
@@ -194,9 +238,23 @@ class Budget:
         left = self.seconds_left
         if left == math.inf or not (seconds := self.trial_seconds):
             return UNBOUNDED, 0.0
-        usable = TIME_SAFETY * (left - max(self._trial_seconds))
+        usable = TIME_SAFETY * (left - max(self._slowest_error, *self._trial_seconds))
         proposing = fmean(self._proposal_seconds) if self._proposal_seconds else 0.0
+        seconds += self._wasted / self.scored
         return usable * workers / seconds - len(self._in_flight), proposing / seconds
+
+    def _tell_trial(self, trial: Trial) -> None:
+        failed = trial.status == "error"
+        self._trial.add(trial, trial.feedback if failed else None)
+        self._errors += failed
+        self.slots_done += trial.final and trial.slot is not None
+        if failed or trial.regraded:
+            self.hold_up(trial.seconds)
+            self._slowest_error = max(self._slowest_error, trial.seconds)
+        else:
+            self._trial_seconds.append(trial.seconds)
+            self._wasted += min(self._held_up, LONGEST_HOLD_UP)
+            self._held_up = 0.0
 
     def _settle(self, record: Trial | VettedProposal) -> None:
         self._settled += record.cost

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 
 from caliper_opt.errors import CannotRun, Interrupted
 from caliper_opt.harness.attempts import Attempt, ProposalAttempt, TrialAttempt
-from caliper_opt.harness.budget import Budget
+from caliper_opt.harness.budget import UNBOUNDED, Budget
 from caliper_opt.harness.journal import Journal
 from caliper_opt.harness.retries import Retries
-from caliper_opt.harness.threads import TICK, Threads
+from caliper_opt.harness.threads import SUSPENDED, TICK, Threads
 from caliper_opt.records.engines import Fault
 from caliper_opt.records.proposals import Brief
 from caliper_opt.records.runs import Charge, Note
-from caliper_opt.records.scheduling import Scheduler
+from caliper_opt.records.scheduling import Room, Scheduler
 from caliper_opt.records.trials import TrialOrder
 
 GRACE_SECONDS = 3
 LONG_WAIT = 20
+ENOUGH = 0.8  # of a plan, for an answer whatever became of the rest
+LARGER = {"cost": "--max-cost", "trial": "--max-trials", "time": "--until or --max-time"}
 
 
 @dataclass
@@ -34,8 +36,8 @@ class Pool:
     def __post_init__(self) -> None:
         self._retries = Retries(self.workers)
         self._waiting: list[Attempt] = []
-        self._last_fault = ""
         self._interrupted = False
+        self._declined_for = ""
 
     def interrupt(self) -> None:
         """Safe in a signal handler, since it takes no lock."""
@@ -43,14 +45,35 @@ class Pool:
 
     def run(self) -> None:
         """Until the scheduler is done or a limit is reached. Raises Interrupted or CannotRun."""
+        expired = self.budget.seconds_left <= 0
         try:
             limit = self._loop()
+            expired |= self.budget.seconds_left < -2 * SUSPENDED
         finally:
             self._wind_down()
-        if limit and self._last_fault and (self._retries.in_outage or not self.budget.scored):
-            raise CannotRun(f"The {limit} limit was reached while failing: {self._last_fault}")
-        if limit:
-            self.journal.add(Note(f"The {limit} limit was reached before all planned trials ran."))
+        plan, done = self.budget.plan, self.budget.slots_done
+        if not (plan and done >= ENOUGH * len(plan.slots)):
+            limit = limit or self.budget.obstacle("trial") or self._declined_for
+            self._require_fair_end(limit, expired)
+        if plan and done < len(plan.slots):
+            text = (
+                f"The {limit} limit was reached after {done} of {len(plan.slots)} planned trials."
+            )
+            self.journal.add(Note(text, "warning"))
+
+    def _require_fair_end(self, limit: str, expired: bool) -> None:
+        """A run that never had its chance stops, where an ending would say "no gain" for good."""
+        if not limit:
+            return
+        if failure := self.budget.failure:
+            why = f"was reached while failing: {failure}"
+        elif not self.budget.scored:
+            why = "was reached before any trial was scored."
+        elif expired:
+            why = "passed while the run was stopped or the machine slept."
+        else:
+            return
+        raise CannotRun(f"The {limit} limit {why}\nIt needs a new {LARGER[limit]}.")
 
     def _loop(self) -> str:
         """Returns the limit that ended it, if one did."""
@@ -60,9 +83,16 @@ class Pool:
             limit = self._fill()
             if not self.threads and (limit or not self._waiting):
                 return limit
-            if attempt := self.threads.next_ended(self._seconds_to_wait()):
+            if attempt := self._wait():
                 self._settle(attempt)
         raise Interrupted("Interrupted.")
+
+    def _wait(self) -> Attempt | None:
+        allowed = self._retries.concurrency if time.time() >= self._retries.paused_until else 0
+        held_back, began = self.workers - max(allowed, len(self.threads)), time.monotonic()
+        attempt = self.threads.next_ended(self._seconds_to_wait())
+        self.budget.hold_up(held_back * (time.monotonic() - began))
+        return attempt
 
     def _fill(self) -> str:
         """Start work until none is ready. Returns the limit that is in the way, if one is."""
@@ -84,13 +114,19 @@ class Pool:
         return attempt if now >= self._retries.paused_until else None
 
     def _ask(self) -> Attempt | None:
-        while step := self.scheduler.ask(self.budget.room(self.workers, len(self._waiting))):
+        while step := self.scheduler.ask(self._room()):
             if isinstance(step, TrialOrder):
                 return TrialAttempt(step, self.journal.unjudged(step))
             if isinstance(step, Brief):
                 return ProposalAttempt(step)
             self.journal.add(step)
         return None
+
+    def _room(self) -> Room:
+        """A plan has been sized already, and goes on until a limit is really in the way."""
+        if self.budget.plan:
+            return Room(UNBOUNDED, 0.0, self.workers)
+        return self.budget.room(self.workers, len(self._waiting))
 
     def _start(self, attempt: Attempt) -> None:
         self._waiting.remove(attempt)
@@ -101,8 +137,11 @@ class Pool:
     def _decline(self, attempt: ProposalAttempt, limit: str) -> None:
         """What is left may still pay for trials, so this does not end the run."""
         self._waiting.remove(attempt)
-        attempt.fault = Fault("task", f"The {limit} limit leaves no room for a proposal.")
+        attempt.fault = Fault("task", f"The {limit} limit left no room for a further proposal.")
         self.journal.add(attempt.record(final=True))
+        if not self._declined_for:
+            self._declined_for = limit
+            self.journal.add(Note(attempt.fault.message, "warning"))
 
     def _seconds_to_wait(self) -> float:
         now = time.time()
@@ -115,7 +154,6 @@ class Pool:
         if attempt.fault is None:
             self._store(attempt, final=True)
             return
-        self._last_fault = attempt.fault.message
         delay: float | None = 0.0
         try:
             delay = self._retries.failed(*attempt.culprit, attempt.fault, self.budget.seconds_left)
@@ -137,6 +175,7 @@ class Pool:
         """End the work in flight, and keep whatever of it has finished."""
         self.stop.set()
         self.threads.disturb()
+        self.threads.close()
         deadline = time.monotonic() + GRACE_SECONDS
         while self.threads and time.monotonic() < deadline:
             if attempt := self.threads.next_ended():

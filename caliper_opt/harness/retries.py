@@ -5,30 +5,39 @@ import random
 import time
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from caliper_opt.errors import CannotRun
-from caliper_opt.harness.budget import WorkKind
+from caliper_opt.harness.budget import FAILING, WorkKind
 from caliper_opt.records.engines import Fault
 
-ROLES = {"trial": "agent", "judge": "judge", "proposal": "proposer"}
-# Faults in a row after which one piece of work is given up...
-ATTEMPTS = {"trial": 12, "judge": 8, "proposal": 8}
 TASK_ATTEMPTS = 3
-# ...and after which the run stops. An agent that has worked gets OUTAGE_SECONDS as well.
-STREAKS = {"trial": 12, "judge": 12, "proposal": 8}
-OUTAGE_SECONDS = 120
 FIRST_DELAY = 0.05
 LONGEST_DELAY = 60
-USAGE_LIMIT_POLL = 600
+LONGEST_PAUSE = 600
+
+
+@dataclass(frozen=True)
+class Patience:
+    role: str
+    attempts: float  # faults in a row, after which one piece of work is given up
+    streak: int  # faults in a row over all of the role's work, after which the run stops...
+    seconds: float  # ...once they have lasted so long, if the role has worked before
+
+
+PATIENCE = {
+    "trial": Patience("agent", 13, 12, 120),
+    "judge": Patience("judge", 9, 12, 45),
+    "proposal": Patience("proposer", math.inf, 8, 45),
+}
 
 
 @dataclass
 class Streak:
     """Faults with no success between them."""
 
-    successes_before: int
-    since: float = field(default_factory=time.monotonic)
+    successes_before: int = 0
+    since: float = 0.0
     length: int = 0
 
 
@@ -44,87 +53,86 @@ class Retries:
 
     @property
     def concurrency(self) -> int:
-        return int(self._concurrency)
+        """In an outage, one try at a time is enough to see when it ends."""
+        return 1 if self._in_outage else int(self._concurrency)
 
     @property
-    def in_outage(self) -> bool:
-        streak = self._by_role.get("trial")
-        return streak is not None and streak.length >= STREAKS["trial"] // 2
+    def _in_outage(self) -> bool:
+        return "trial" in self._by_role and self._by_role["trial"].length >= FAILING
 
     def succeeded(self, kind: WorkKind, work: Hashable) -> None:
         self._successes[kind] += 1
         self._by_role.pop(kind, None)
-        self._by_work.pop((kind, work), None)
+        self._by_work.pop(work, None)
         if kind == "trial":
-            self._has_worked.add((kind, work))
+            self._has_worked.add(work)
         self._concurrency = min(self._workers, self._concurrency + 1 / self._concurrency)
 
     def failed(
         self, kind: WorkKind, work: Hashable, fault: Fault, seconds_left: float
     ) -> float | None:
         """Seconds until `work` is tried again, or None to give it up. Raises CannotRun to stop."""
-        role = ROLES[kind]
+        role = PATIENCE[kind].role
         if fault.kind == "fatal":
             raise CannotRun(f"The {role} cannot run: {fault.message}")
-        if fault.kind == "usage-limit" or fault.retry_after:
-            return self._wait_as_told(kind, fault, seconds_left)
-        if fault.kind == "throttled":
+        if fault.kind == "usage-limit" and fault.retry_after != 0:
+            return self._pause(_told_wait(role, fault, seconds_left))
+        if fault.kind in ("throttled", "usage-limit") or fault.retry_after:
+            told = _told_wait(role, fault, seconds_left) if fault.retry_after else 0
             self._slow_down()
-            return self._back_off("trial", role, fault, seconds_left)
-        own = self._lengthen(self._by_work.setdefault((kind, work), self._streak(kind)))
-        if fault.kind == "task":
-            return _delay(own) if own < TASK_ATTEMPTS else None
-        if own > ATTEMPTS[kind] and self._is_singled_out(kind, work):
+            # A refusal is the provider's doing, so it gets the agent's patience whoever asked.
+            return self._pause(max(told, self._back_off("trial", role, fault, seconds_left)))
+        own = self._by_work.setdefault(work, Streak(self._successes[kind]))
+        own.length += 1
+        # A setup that has worked and now fails is more likely an outage than a broken task.
+        if fault.kind == "task" and work not in self._has_worked:
+            if kind == "proposal":  # there is always another brief, so these must add up too
+                self._back_off(kind, role, fault, seconds_left)
+            return _delay(own.length) if own.length < TASK_ATTEMPTS else None
+        if self._is_singled_out(kind, work):
             return None
-        return max(_delay(own), self._back_off(kind, role, fault, seconds_left))
+        shared = self._pause(self._back_off(kind, role, fault, seconds_left))
+        return max(_delay(own.length), shared)
 
     def _is_singled_out(self, kind: WorkKind, work: Hashable) -> bool:
         """Whether the faults look like this work's own, and not like an outage."""
-        others_worked = self._successes[kind] > self._by_work[kind, work].successes_before
-        return others_worked or (kind, work) not in self._has_worked
-
-    def _wait_as_told(self, kind: WorkKind, fault: Fault, seconds_left: float) -> float:
-        unknown = USAGE_LIMIT_POLL if seconds_left < math.inf else math.inf
-        wait = fault.retry_after or unknown
-        if wait >= seconds_left:
-            when = f"for {wait / 60:.0f} minutes, past the time limit" if fault.retry_after else ""
-            raise CannotRun(f"The {ROLES[kind]} is held up {when or 'for now'}: {fault.message}")
-        if fault.kind != "usage-limit":
-            self._slow_down()
-            self._back_off("trial", ROLES[kind], fault, seconds_left)
-        self._pause(wait)
-        return wait
+        own = self._by_work[work]
+        if own.length < PATIENCE[kind].attempts:
+            return False
+        return self._successes[kind] > own.successes_before or work not in self._has_worked
 
     def _back_off(self, kind: WorkKind, role: str, fault: Fault, seconds_left: float) -> float:
-        streak = self._by_role.setdefault(kind, self._streak(kind))
-        if self._lengthen(streak) >= STREAKS[kind] and self._is_hopeless(kind, fault, seconds_left):
+        streak = self._by_role.setdefault(kind, Streak(since=time.monotonic()))
+        streak.length += 1
+        if streak.length >= PATIENCE[kind].streak and self._is_hopeless(kind, fault, seconds_left):
             raise CannotRun(f"The {role} failed {streak.length} times in a row: {fault.message}")
-        # Half, so that other work gets a turn and shows whether the provider is up.
-        self._pause(_delay(streak.length) / 2)
-        return _delay(streak.length) / 2
+        # Half, so that other work gets a turn and shows whether the provider is up. In a long
+        # outage the tries grow rarer still, because the limits count them.
+        lasted = time.monotonic() - streak.since
+        return max(_delay(streak.length) / 2, min(lasted / 5, LONGEST_PAUSE))
 
     def _is_hopeless(self, kind: WorkKind, fault: Fault, seconds_left: float) -> bool:
-        if kind != "trial":
-            return not self.in_outage
-        if not self._successes[kind] and not fault.retry_after:
-            return True
-        lasted = time.monotonic() - self._by_role[kind].since
-        return seconds_left == math.inf and lasted > OUTAGE_SECONDS
+        has_answered = self._successes[kind] or fault.retry_after
+        lasted = time.monotonic() - self._by_role[kind].since > PATIENCE[kind].seconds
+        if kind == "trial":
+            return not has_answered or (lasted and seconds_left == math.inf)
+        return (lasted or not has_answered) and not self._in_outage
 
     def _slow_down(self) -> None:
         if time.time() >= self.paused_until:  # calls refused together count once
             self._concurrency = max(1.0, self._concurrency / 2)
 
-    def _pause(self, seconds: float) -> None:
+    def _pause(self, seconds: float) -> float:
         self.paused_until = max(self.paused_until, time.time() + seconds)
+        return seconds
 
-    def _streak(self, kind: WorkKind) -> Streak:
-        return Streak(self._successes[kind])
 
-    @staticmethod
-    def _lengthen(streak: Streak) -> int:
-        streak.length += 1
-        return streak.length
+def _told_wait(role: str, fault: Fault, seconds_left: float) -> float:
+    wait = fault.retry_after or (LONGEST_PAUSE if seconds_left < math.inf else math.inf)
+    if wait >= seconds_left:
+        when = f"{wait / 60:.0f} minutes, past the time limit" if fault.retry_after else "now"
+        raise CannotRun(f"The {role} is held up for {when}: {fault.message}")
+    return wait
 
 
 def _delay(faults: int) -> float:
