@@ -12,6 +12,7 @@ from caliper_opt.records.engines import Fault
 from caliper_opt.records.proposals import Brief, Proposal, VettedProposal
 from caliper_opt.records.skills import Edit, Version, VettedEdit
 from caliper_opt.records.trials import Trial, TrialOrder, TrialResult
+from caliper_opt.redaction import Redactor, redact
 
 Role = tuple[WorkKind, Hashable]  # who works, and on what
 FEEDBACK_CHARS = 4000
@@ -132,10 +133,11 @@ class ProposalAttempt:
     def run(self, work: Work) -> None:
         started = time.monotonic()
         try:
-            self.proposal = work.propose(self.brief)
+            proposal = work.propose(self.brief)
         except Faulted as error:
-            self.proposal = Proposal((), error.usage.cost, reply=error.reply)
-            self.fault = error.fault
+            proposal = Proposal((), error.usage.cost, reply=error.reply)
+            self.fault = replace(error.fault, message=redact(error.fault.message))
+        self.proposal = _redacted(proposal)
         self.edits = tuple(work.vet(self.brief.version, e, new_id()) for e in self.proposal.edits)
         self.seconds = time.monotonic() - started
 
@@ -158,3 +160,13 @@ class ProposalAttempt:
 
 
 Attempt = TrialAttempt | ProposalAttempt
+
+
+def _redacted(proposal: Proposal) -> Proposal:
+    """A proposer has keys too, and what it says is stored and may end up in the skill."""
+    clean = Redactor().text
+    edits = [
+        Edit(clean(edit.old), clean(edit.new), edit.tasks, clean(edit.why), clean(edit.file))
+        for edit in proposal.edits
+    ]
+    return Proposal(edits, proposal.cost, clean(proposal.prompt), clean(proposal.reply))
