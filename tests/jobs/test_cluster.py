@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -60,9 +61,10 @@ def test_a_run_outlives_a_worker(project, cluster, tmp_path):
 
     def stalled_worker():
         for worker in workers:
-            children = psutil.Process(worker.pid).children(recursive=True)
-            if any(child.as_dict(["name"])["name"] == "sleep" for child in children):
-                return worker
+            for child in psutil.Process(worker.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.name() == "sleep":
+                        return worker
         return None
 
     wait_for(lambda: project.count() >= 7 and stalled_worker())
@@ -74,3 +76,15 @@ def test_a_run_outlives_a_worker(project, cluster, tmp_path):
     assert all(task["passed"] + task["failed"] == 4 for task in result["tasks"])
     assert 1 <= result["errors"] <= 2
     assert project.count() <= result["trials"] == 20 + result["errors"]
+
+
+def test_a_search_runs_there_and_leaves_nothing(project, cluster, tmp_path):
+    address, _, workers = cluster
+    agent = shutil.copy(project.root / "bin/agent", tmp_path / "agent")
+    options = f"--max-trials 70 --model cmd:{agent} --cluster {address}"
+    assert project.json(f"improve skills/jobs {options}")["verdict"] == "improved"
+    wait_for(lambda: not list((tmp_path / "dask").rglob("caliper-opt-*")))
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(worker.pid).children(recursive=True)
+            assert all(child.status() == psutil.STATUS_ZOMBIE for child in children)
