@@ -3,20 +3,23 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import typer
 
 from caliper_opt.errors import BadInput, CaliperError, CannotRun
 from caliper_opt.jobs.applying import Applied, apply_version
+from caliper_opt.jobs.batches import first_share
 from caliper_opt.jobs.execution import Finish
 from caliper_opt.jobs.gates import GATE_FAILED, failed_gate_of, unscored
+from caliper_opt.jobs.launching import Launch
+from caliper_opt.jobs.progress import Progress
 from caliper_opt.records.evidence import Conclusion
 from caliper_opt.records.runs import Ending, Record, Run
 from caliper_opt.store import queries
 from caliper_opt.store.store import Store
-from caliper_opt.views import wording
+from caliper_opt.views import plan, wording
 from caliper_opt.views.applied import applied_json, print_applied
 from caliper_opt.views.conclusion import print_conclusion
 from caliper_opt.views.documents import Document, ending_json, print_json, run_json
@@ -57,6 +60,16 @@ class Reporter:
             problem = type(finish.stopped)(f"{finish.stopped}\nTo go on: {again}")
         self._record(document, problem)
 
+    def preview(self, launch: Launch, sharers: int) -> None:
+        """A dry run."""
+        run, tasks, notes = launch.run, len(launch.snapshot.suite.tasks), launch.notes
+        outlook = Progress.of(run, first_share(run.settings.limits, sharers)).outlook()
+        if not self.as_json:
+            print(plain(plan.dry_run(run, tasks, notes, outlook)))
+        facts: Document = {"run": None, "tasks": tasks, "limits": asdict(run.settings.limits)}
+        facts |= {"plan": asdict(outlook), "notes": [note.text for note in notes]}
+        self._record(run_json(run) | facts, None)
+
     @contextmanager
     def apart(self, target: Path) -> Iterator[None]:
         """Among several skills, one that cannot start does not stop the others."""
@@ -96,7 +109,8 @@ class Reporter:
         if failed_gate:
             print(plain(f"Gate failed: {failed_gate}"), file=sys.stderr)
         extras = {"failed_gate": failed_gate or None, "applied": applied and applied_json(applied)}
-        return ending_json(run, ending, records) | extras
+        warnings = {"warnings": wording.Remarks(records).warnings}  # a conclusion has its own
+        return warnings | ending_json(run, ending, records) | extras
 
     def _record(self, document: Document, problem: CaliperError | None) -> None:
         if problem:

@@ -2,15 +2,26 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from caliper_opt.cli import authoring, doctor, history, measuring, optimizing, validate
 from caliper_opt.errors import BadInput, CaliperError, CannotRun, Interrupted
 from caliper_opt.jobs.signals import interrupt, on_stop_signals
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # typer would exit without a word, and without a JSON document
+            raise typer.Abort from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -1,5 +1,6 @@
 """`run` and `compare`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +49,8 @@ def run(
     from caliper_opt.jobs.measuring import draft_run, only_tasks
     from caliper_opt.suite.finding import resolve
 
+    if min_pass_rate is not None and math.isnan(min_pass_rate):
+        raise typer.BadParameter("give a number from 0 to 1.", param_hint="--min-pass-rate")
     choices, reporter = choose(**flags), Reporter(as_json, junit, markdown)
     subject = only_tasks(resolve(target, spec, skill), task or ())
     launch = draft_run(subject, choices, baseline, ablate or ())

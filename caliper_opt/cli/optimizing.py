@@ -41,11 +41,11 @@ def improve(
 ) -> None:
     """Search for a better skill, and confirm it on fresh trials."""
     from caliper_opt.cli.endings import Reporter
-    from caliper_opt.cli.running import at_a_terminal, find_subject, run_stored, show_dry_run
+    from caliper_opt.cli.running import at_a_terminal, find_subject, run_stored
     from caliper_opt.harness.attempts import new_id
     from caliper_opt.jobs.choices import choose
     from caliper_opt.jobs.improving import draft_improve
-    from caliper_opt.jobs.launching import store_launch
+    from caliper_opt.jobs.launching import check, store_launch
     from caliper_opt.store.store import Store
 
     choices, several = choose(**flags), len(targets) > 1
@@ -57,8 +57,10 @@ def improve(
             launch = draft_improve(find_subject(target, spec, skill, choices, may_ask), choices)
             launches[target] = launch.with_settings(batch=batch, apply=apply)
     if dry_run:
-        show_dry_run(list(launches.values()), choices.runs_dir, as_json)
-        raise typer.Exit(reporter.exit_code)
+        for target, launch in launches.items():
+            with reporter.apart(target):
+                reporter.preview(check(launch, choices.runs_dir), sharers=len(launches))
+        reporter.close()
     with Store(choices.runs_dir) as store:
         for target, launch in launches.items():
             with reporter.apart(target):
@@ -102,19 +104,19 @@ def resume(
 ) -> None:
     """Go on with a run that stopped, or print a finished one again.
 
-    The run keeps its limits. One that is given here takes their place, and counts what was spent.
+    The run keeps its limits. One given here holds from now on, and counts what was spent.
     """
     from caliper_opt.cli.endings import Reporter
     from caliper_opt.cli.running import run_stored
-    from caliper_opt.jobs.batches import batch_of
+    from caliper_opt.jobs.batches import batch_of, change_limits
     from caliper_opt.jobs.choices import checked
     from caliper_opt.jobs.project import open_store
-    from caliper_opt.jobs.settings import changed_limits
 
     with open_store(runs_dir, create=False) as store:
-        run = store.run(run_id)
-        runs, limits = batch_of(store, run), changed_limits(run, checked(**flags))
-        run_stored(store, runs, Reporter(as_json, junit, markdown, len(runs) > 1), limits)
+        runs = batch_of(store, store.run(run_id))
+        reporter = Reporter(as_json, junit, markdown, several=bool(runs[0].settings.batch))
+        change_limits(store, runs, checked(**flags))
+        run_stored(store, runs, reporter)
 
 
 @app.command()

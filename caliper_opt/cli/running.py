@@ -2,24 +2,19 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import typer
 
 from caliper_opt.cli.endings import Reporter
-from caliper_opt.jobs.batches import execute_batch, first_share
+from caliper_opt.jobs.batches import execute_batch
 from caliper_opt.jobs.choices import Choices
-from caliper_opt.jobs.launching import Launch, check, store_launch
-from caliper_opt.jobs.progress import Progress
+from caliper_opt.jobs.launching import Launch, store_launch
 from caliper_opt.jobs.signals import interrupt, on_stop_signals
-from caliper_opt.records.runs import Limits, Run
+from caliper_opt.records.runs import Run
 from caliper_opt.store.store import Store
 from caliper_opt.suite.finding import NoSuite, Subject, resolve
-from caliper_opt.views import plan
-from caliper_opt.views.documents import print_json, run_json
 from caliper_opt.views.live import LiveWatcher
-from caliper_opt.views.terminal import plain
 
 
 def find_subject(
@@ -41,15 +36,9 @@ def run_launch(launch: Launch, choices: Choices, reporter: Reporter) -> None:
         run_stored(store, [store_launch(store, launch)], reporter)
 
 
-def run_stored(
-    store: Store,
-    runs: Sequence[Run],
-    reporter: Reporter,
-    limits: Limits | None = None,
-    ask: bool = False,
-) -> None:
+def run_stored(store: Store, runs: Sequence[Run], reporter: Reporter, ask: bool = False) -> None:
     watcher = LiveWatcher(_go_on if ask else None)
-    for finish in execute_batch(store, runs, watcher, limits):
+    for finish in execute_batch(store, runs, watcher):
         reporter.finish(store, finish)
     reporter.close()
 
@@ -63,20 +52,6 @@ def agree(question: str) -> bool:
         return typer.confirm(question, default=True, err=True)
     except typer.Abort:
         return False
-
-
-def show_dry_run(launches: Sequence[Launch], runs_dir: Path, as_json: bool) -> None:
-    documents = []
-    for launch in (check(each, runs_dir) for each in launches):
-        run, tasks = launch.run, launch.snapshot.suite.tasks
-        outlook = Progress.of(run, first_share(run.settings.limits, len(launches))).outlook()
-        notes = [note.text for note in launch.notes]
-        facts = {"run": None, "tasks": len(tasks), "limits": asdict(run.settings.limits)}
-        documents.append(run_json(run) | facts | {"plan": asdict(outlook), "notes": notes})
-        if not as_json:
-            print(plain(plan.dry_run(run, len(tasks), launch.notes, outlook)))
-    if as_json:
-        print_json(documents[0] if len(documents) == 1 else {"runs": documents})
 
 
 def _go_on() -> bool:

@@ -5,9 +5,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
+from caliper_opt.errors import CannotRun, Interrupted
 from caliper_opt.jobs.applying import apply_version
-from caliper_opt.jobs.choices import Choices, choose
+from caliper_opt.jobs.choices import KEYWORD, Choices, choose
 from caliper_opt.jobs.execution import execute
+from caliper_opt.jobs.gates import unscored
 from caliper_opt.jobs.improving import draft_improve
 from caliper_opt.jobs.launching import Launch, store_launch
 from caliper_opt.jobs.measuring import draft_run, only_tasks
@@ -59,7 +61,7 @@ def evaluate(
     **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Run each task of a skill's suite k times. `target` is the skill or the suite."""
-    choices = choose(**options)
+    choices = choose(KEYWORD, **options)
     launch = draft_run(only_tasks(_subject(target, spec, skill), tasks), choices, baseline)
     return evaluation_of(launch.run.id, _to_the_end(launch, choices))
 
@@ -73,7 +75,7 @@ def improve(
     **options: Unpack[ImproveOptions],
 ) -> Result:
     """Search for a better skill and confirm it. Only `apply` changes the skill's files."""
-    choices = choose(**options)
+    choices = choose(KEYWORD, **options)
     launch = draft_improve(_subject(target, spec, skill), choices)
     result = result_of(launch.run.id, _to_the_end(launch, choices))
     if apply and result.verdict == "improved":
@@ -88,4 +90,12 @@ def _subject(target: str | Path, spec: str | Path | None, skill: str | None) -> 
 
 def _to_the_end(launch: Launch, choices: Choices) -> Ending:
     with Store(choices.runs_dir) as store:
-        return execute(store, store_launch(store, launch), Watcher()).or_raise()
+        finish = execute(store, store_launch(store, launch), Watcher())
+    if finish.stopped:
+        # As Python's own, so that a caller's `except Exception` does not swallow a Ctrl-C.
+        kind = KeyboardInterrupt if isinstance(finish.stopped, Interrupted) else CannotRun
+        raise kind(f"{finish.stopped}\nTo go on: caliper-opt resume {launch.run.id}")
+    assert finish.ending
+    if problem := unscored(finish.ending):
+        raise problem
+    return finish.ending

@@ -15,6 +15,7 @@ from caliper_opt.records.proposals import Goal
 from caliper_opt.records.runs import SearchOptions, Settings
 
 SETTINGS_FILE = "caliper-opt.toml"
+FLAG, KEYWORD = "flag", "keyword"  # where a value came from, if not from that file
 UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -96,14 +97,15 @@ class Choices(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fal
 FLAGS_ONLY = ("sandbox", "allow_accounts", "cluster")
 
 
-def choose(**given: object) -> Choices:
+def choose(origin: str = FLAG, /, **given: object) -> Choices:
     """The project's settings, overridden by each given value that is not None."""
     path = settings_file()
     stored = _read(path) if path else {}
-    return checked(**stored | {key: value for key, value in given.items() if value is not None})
+    chosen = {key: value for key, value in given.items() if value is not None}
+    return checked(origin, **stored | chosen)
 
 
-def checked(origin: Path | None = None, /, **values: object) -> Choices:
+def checked(origin: Path | str = FLAG, /, **values: object) -> Choices:
     try:
         return Choices.model_validate(values)
     except pydantic.ValidationError as error:
@@ -138,12 +140,12 @@ def _read(path: Path) -> dict[str, object]:
     return values
 
 
-def _explain(problem: Any, origin: Path | None) -> str:
-    key = str(problem["loc"][0])
-    name = key.replace("_", "-")
-    place = f"{origin}: `{name}`" if origin else f"--{name}"
+def _explain(problem: Any, origin: Path | str) -> str:
+    key, joint = str(problem["loc"][0]), "_" if origin == KEYWORD else "-"
+    name = key.replace("_", joint)
+    place = {FLAG: f"--{name}", KEYWORD: f"`{name}`"}.get(str(origin), f"{origin}: `{name}`")
     if problem["type"] == "extra_forbidden":
         likely = difflib.get_close_matches(key, Choices.model_fields, 1, cutoff=0)[0]
-        return f"{place} is not a setting. Did you mean `{likely.replace('_', '-')}`?"
+        return f"{place} is not a setting. Did you mean `{likely.replace('_', joint)}`?"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{place} cannot be {problem['input']!r}: {reason}."

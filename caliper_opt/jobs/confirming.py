@@ -45,11 +45,12 @@ def draft_confirm(store: Store, version_prefix: str | None, choices: Choices) ->
     )
     run = replace(source, id=new_id(), kind="confirm", started=time.time(), settings=settings)
     earlier = store.confirmations(snapshot.skill.id, candidate.skill.id)
+    tests = _conclusions(store, candidate)
     plan = plan_confirmation(
         Version(snapshot.skill),
         candidate,
         snapshot.suite.tasks,
-        _size(store, source, run, candidate, choices),
+        _size(store, source, run, tests, choices),
         settings.options,
         repeated_alpha(earlier),
         {task for edit in queries.vetted_edits(store, candidate.edits) for task in edit.quotes},
@@ -58,17 +59,20 @@ def draft_confirm(store: Store, version_prefix: str | None, choices: Choices) ->
         f"This is test {earlier + 1} of this version, so it must pass at "
         f"{plan.alpha:.2%} where the first had 5%."
     )
-    return Launch(run, replace(snapshot, plan=plan, arms=()), (stricter,) * bool(earlier))
+    fell = Note("An earlier test found it worse on tasks that the search never saw.", "warning")
+    notes = [stricter] * bool(earlier) + [fell] * any(test.transfer == "worse" for test in tests)
+    return Launch(run, replace(snapshot, plan=plan, arms=()), tuple(notes))
 
 
-def _size(store: Store, source: Run, run: Run, candidate: Version, choices: Choices) -> int:
+def _conclusions(store: Store, candidate: Version) -> list[Conclusion]:
+    results = (ending.result for _, ending in queries.tests_of(store, candidate.skill.id))
+    return [result for result in results if isinstance(result, Conclusion)]
+
+
+def _size(store: Store, source: Run, run: Run, tests: list[Conclusion], choices: Choices) -> int:
     """As many trials as were asked for, or else advised, and as the limits can pay for."""
-    advised = (
-        ending.result.more_trials
-        for _, ending in reversed(queries.tests_of(store, candidate.skill.id))
-        if isinstance(ending.result, Conclusion)
-    )
-    wanted = choices.max_trials or min(next(advised, None) or DEFAULT_TRIALS, DEFAULT_TRIALS)
+    advised = tests[-1].more_trials if tests else None
+    wanted = choices.max_trials or min(advised or DEFAULT_TRIALS, DEFAULT_TRIALS)
     prices = Progress.stored(store, source).budget
     room = prices.trials_within(run.settings.limits, run.settings.workers)
     trials = math.floor(min(wanted, room))

@@ -4,13 +4,13 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 
-from caliper_opt.errors import BadInput, CaliperError, CannotRun
+from caliper_opt.errors import BadInput, CaliperError, CannotRun, Interrupted
 from caliper_opt.harness.executors import open_executor
 from caliper_opt.harness.journal import Journal
 from caliper_opt.harness.pool import Pool
 from caliper_opt.harness.threads import Threads
 from caliper_opt.jobs.launching import require_engines
-from caliper_opt.jobs.progress import Progress
+from caliper_opt.jobs.progress import Progress, limits_of
 from caliper_opt.jobs.signals import on_stop_signals
 from caliper_opt.jobs.unseen import with_variants
 from caliper_opt.jobs.watching import Watcher
@@ -32,12 +32,6 @@ class Finish:
     stopped: CaliperError | None = None  # why it did not reach its end; it can be resumed
     replayed: bool = False  # it had finished before
 
-    def or_raise(self) -> Ending:
-        if self.stopped:
-            raise self.stopped
-        assert self.ending
-        return self.ending
-
 
 def execute(store: Store, run: Run, watcher: Watcher, limits: Limits | None = None) -> Finish:
     """`limits` take the place of the run's own."""
@@ -47,11 +41,14 @@ def execute(store: Store, run: Run, watcher: Watcher, limits: Limits | None = No
         snapshot = store.snapshot(run.id)
         if snapshot is None:
             raise BadInput(f"Run {run.id} came from optimize(), whose functions are not stored.")
-        require_engines(run, snapshot)
-        with isolated(run, snapshot, store.runs_dir) as isolation:
-            limits = limits or run.settings.limits
-            snapshot = with_variants(store, run, limits, snapshot, isolation, watcher)
-            return _drive(store, Progress.of(run, limits), snapshot, isolation, watcher)
+        limits = limits or limits_of(store, run)
+        try:
+            require_engines(run, snapshot)
+            with isolated(run, snapshot, store.runs_dir) as isolation:
+                snapshot = with_variants(store, run, limits, snapshot, isolation, watcher)
+                return _drive(store, Progress.of(run, limits), snapshot, isolation, watcher)
+        except KeyboardInterrupt:  # outside the pool, which has its own way to stop
+            return Finish(run, None, Interrupted("Interrupted."))
 
 
 def _drive(
@@ -63,7 +60,8 @@ def _drive(
         scheduler = _scheduler(run, snapshot, work)
         journal = Journal([progress.tell, scheduler.tell], store, run.id)
         journal.replay()
-        journal.listen(watcher.tell)
+        # Once the run is stopping, the watcher must not hold it up with a question.
+        journal.listen(lambda record: None if stop.is_set() else watcher.tell(record))
         if run.kind == "improve" and not progress.budget.scored:
             journal.listen(_BrokenTaskAlarm())
         pool = Pool(scheduler, progress.budget, journal, Threads(work), run.settings.workers, stop)
@@ -87,7 +85,7 @@ def _scheduler(run: Run, snapshot: Snapshot, work: HarnessWork) -> Campaign | Co
         return Confirmation(snapshot.plan)
     if snapshot.arms:
         return Sweep(snapshot.arms, [task.name for task in tasks], options.k, options.seed)
-    return Campaign(work.editor, tasks, options)
+    return Campaign(work.editor, tasks, options, may_omit_skill=True)
 
 
 def _ending(store: Store, progress: Progress, scheduler: Campaign | Confirmation | Sweep) -> Ending:
@@ -96,7 +94,7 @@ def _ending(store: Store, progress: Progress, scheduler: Campaign | Confirmation
         result, earlier = scheduler.measurement(), 0
     else:
         result = scheduler.conclusion()
-        earlier = store.confirmations(result.original.skill.id) - (progress.plan is not None)
+        earlier = store.confirmations(result.original.skill.id) - bool(progress.budget.plan)
     return Ending(result, progress.budget.spend, earlier)
 
 

@@ -16,6 +16,8 @@ def failed_gate_of(run: Run, ending: Ending) -> str:
     if minimum is not None and below_pass_rate(measured.scores[-1], minimum):
         return f"the pass rate is shown to be under {minimum * 100:g}%."
     if run.settings.fail_on_regression and regressed(paired := measured.differences[-1]):
+        if paired.interval is None:
+            return "no pair of trials could be compared."
         return f"{paired.after} is shown to be worse than {paired.before}."
     return ""
 

@@ -14,13 +14,15 @@ from caliper_opt.harness.budget import DEFAULT_TRIALS, Budget
 from caliper_opt.harness.journal import Journal
 from caliper_opt.harness.pool import Pool
 from caliper_opt.harness.threads import Threads
-from caliper_opt.jobs.choices import checked
+from caliper_opt.jobs.choices import KEYWORD, checked
 from caliper_opt.jobs.results import Result, result_of
 from caliper_opt.records.engines import Engine, Fault, Usage
 from caliper_opt.records.proposals import Brief, Goal, Proposal
 from caliper_opt.records.runs import Ending, Limits, Run, SearchOptions, Settings
+from caliper_opt.records.skills import Edit
 from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import TrialOrder, TrialResult
+from caliper_opt.redaction import Redactor
 from caliper_opt.search.campaign import Campaign
 from caliper_opt.skill.editor import Editor
 from caliper_opt.skill.loading import skill_from_text
@@ -36,11 +38,11 @@ class Outcome:
 
 
 def optimize(
-    *,
     skill: str,
     tasks: Mapping[str, str],
     run_trial: Callable[[str, str], Outcome],
     propose: Callable[[Brief], Proposal],
+    *,
     max_cost: float | None = None,
     max_trials: int | None = None,
     workers: int = 1,
@@ -57,12 +59,18 @@ def optimize(
     `tasks` maps names to prompts. `run_trial` gets the skill's text and a task's name. With one
     worker both functions are called in this thread; with more they must be thread-safe.
     """
-    checked(max_cost=max_cost, max_trials=max_trials, workers=workers, seed=seed)
-    checked(search=search, k=k, goal=goal, margin=margin)
-    if not tasks:
-        raise BadInput("`tasks` is empty. Give at least one name and prompt.")
+    checked(KEYWORD, max_cost=max_cost, max_trials=max_trials, workers=workers, seed=seed)
+    checked(KEYWORD, search=search, k=k, goal=goal, margin=margin)
+    if not isinstance(skill, str):
+        raise BadInput("`skill` is the text of SKILL.md. For a skill on disk, call `improve`.")
+    if not (isinstance(tasks, Mapping) and tasks):
+        raise BadInput("`tasks` must map names to prompts, and not be empty.")
+    if not all(isinstance(text, str) for pair in tasks.items() for text in pair):
+        raise BadInput("The names and prompts in `tasks` must be strings.")
     if unknown := sorted(set(holdout) - set(tasks)):
         raise BadInput(f"`holdout` names {unknown[0]!r}, which is not in `tasks`.")
+    if set(holdout) == set(tasks):
+        raise BadInput("`holdout` names every task, so there is nothing to learn from.")
     suite = [Task(name, prompt, holdout=name in holdout) for name, prompt in tasks.items()]
     options = SearchOptions(search, k, seed, goal, margin)
     limits = Limits(max_cost, DEFAULT_TRIALS if max_cost is max_trials is None else max_trials)
@@ -104,6 +112,7 @@ class _UserWork:
         self._propose = propose
         self._trial_cost: float | None = None
         self._proposal_cost: float | None = None
+        self._redact = Redactor().text
         self.vet = editor.vet
 
     def trial(self, order: TrialOrder, unjudged: TrialResult | None) -> TrialResult:
@@ -115,7 +124,7 @@ class _UserWork:
                 raise
             outcome = Outcome(None, repr(error), self._trial_cost)
         self._trial_cost = _cost_of(outcome, Outcome, "run_trial")
-        usage, feedback = Usage(cost=self._trial_cost), outcome.feedback or ""
+        usage, feedback = Usage(cost=self._trial_cost), self._redact(str(outcome.feedback or ""))
         if outcome.passed is None:
             return TrialResult("error", feedback, usage=usage, fault=Fault("transient", feedback))
         if outcome.passed not in (True, False):
@@ -131,6 +140,8 @@ class _UserWork:
             fault = Fault("transient", repr(error))
             raise Faulted(fault, Usage(cost=self._proposal_cost)) from error
         self._proposal_cost = _cost_of(proposal, Proposal, "propose")
+        if not all(isinstance(edit, Edit) for edit in proposal.edits):
+            raise BadInput("`Proposal.edits` must be a list of caliper_opt.Edit.")
         return proposal
 
 

@@ -4,10 +4,15 @@ import math
 from dataclasses import dataclass, field
 
 from caliper_opt.harness.budget import DEFAULT_TRIALS, UNBOUNDED, Budget
-from caliper_opt.records.evidence import Decision, Plan
+from caliper_opt.records.evidence import Decision
 from caliper_opt.records.runs import Limits, Note, Record, Run
 from caliper_opt.records.trials import Phase, Trial
 from caliper_opt.store.store import Store
+
+
+def limits_of(store: Store, run: Run) -> Limits:
+    changes = [note.limits for note in store.records_of(run.id, Note) if note.limits]
+    return changes[-1] if changes else run.settings.limits
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,6 @@ class Progress:
     budget: Budget
     best: str | None = None  # the best version's id, unless that is the original
     edits_on: int = 0
-    plan: Plan | None = None
-    slots_done: int = 0
     trials_ended: int = 0
     notes: list[Note] = field(default_factory=list)
 
@@ -40,7 +43,7 @@ class Progress:
 
     @classmethod
     def stored(cls, store: Store, run: Run, limits: Limits | None = None) -> "Progress":
-        progress = cls.of(run, limits)
+        progress = cls.of(run, limits or limits_of(store, run))
         for record in store.records(run.id):
             progress.tell(record)
         return progress
@@ -50,9 +53,6 @@ class Progress:
         match record:
             case Trial():
                 self.trials_ended += not record.regraded
-                self.slots_done += record.final and record.slot is not None
-            case Plan():
-                self.plan, self.slots_done = record, 0
             case Decision():
                 self.edits_on = len(record.after.edits)
                 self.best = record.after.skill.id if self.edits_on else None
@@ -61,13 +61,13 @@ class Progress:
 
     @property
     def phase(self) -> Phase:
-        return self.plan.phase if self.plan else "search"
+        return self.budget.plan.phase if self.budget.plan else "search"
 
     @property
     def trials_in_all(self) -> int | None:
         most = self.budget.spend.trials + self.budget.room(self.run.settings.workers).trials
-        if self.plan:
-            most = min(most, self.trials_ended + len(self.plan.slots) - self.slots_done)
+        if plan := self.budget.plan:
+            most = min(most, self.trials_ended + len(plan.slots) - self.budget.slots_done)
         return math.floor(most) if most < UNBOUNDED / 100 else None
 
     def outlook(self) -> Outlook:

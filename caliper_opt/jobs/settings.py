@@ -9,7 +9,7 @@ from caliper_opt.harness.budget import DEFAULT_COST, DEFAULT_TRIALS
 from caliper_opt.jobs.choices import Choices
 from caliper_opt.models.pricing import pricing
 from caliper_opt.records.engines import Engine
-from caliper_opt.records.runs import Limits, Run, RunKind, SearchOptions, Settings
+from caliper_opt.records.runs import Limits, RunKind, SearchOptions, Settings
 from caliper_opt.records.tasks import Suite
 
 
@@ -63,10 +63,9 @@ def limits_for(kind: RunKind, choices: Choices, engines: list[Engine]) -> Limits
     )
 
 
-def changed_limits(run: Run, choices: Choices) -> Limits:
-    settings = run.settings
-    given = _given_limits(choices, [*settings.agents, settings.judge, settings.proposer])
-    return replace(settings.limits, **{key: new for key, new in vars(given).items() if new})
+def changed_limits(limits: Limits, choices: Choices, engines: list[Engine]) -> Limits:
+    given = _given_limits(choices, engines)
+    return replace(limits, **{key: new for key, new in vars(given).items() if new})
 
 
 def _given_limits(choices: Choices, engines: list[Engine]) -> Limits:

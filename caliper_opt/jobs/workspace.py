@@ -30,10 +30,11 @@ def isolated(run: Run, snapshot: Snapshot, runs_dir: Path) -> Iterator[Isolation
 
 
 @contextmanager
-def sole_driver(run: Run, runs_dir: Path) -> Iterator[None]:
+def sole_driver(run: Run, runs_dir: Path, whole_batch: bool = False) -> Iterator[None]:
     sweep_dead_runs(runs_dir)
+    name = run.settings.batch if whole_batch else run.id
     try:
-        held = _lock(run.id, runs_dir).acquire(timeout=LOCK_SECONDS)
+        held = _lock(name, runs_dir).acquire(timeout=LOCK_SECONDS)
     except filelock.Timeout:
         raise CannotRun(
             f"Run {run.id} is being driven by another process. `caliper-opt status` shows it."
@@ -60,7 +61,8 @@ def sweep_dead_runs(runs_dir: Path) -> None:
 
 
 def _private_paths(run: Run, suite: Suite, runs_dir: Path) -> Iterator[str | Path]:
-    yield from (runs_dir.resolve(), *suite.private)
+    yield runs_dir.resolve()
+    yield from suite.private
     yield from (Path(skill).parent for skill in (run.skill_path, *suite.skills) if skill)
     root = project_root(Path(suite.path).parent)
     # The repository's history holds the suite too.

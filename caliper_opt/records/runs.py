@@ -97,6 +97,7 @@ class Note:
 
     text: str
     kind: Literal["info", "warning", "stopped"] = "info"
+    limits: Limits | None = None  # the run's from here on, if a resume changed them
 
 
 @dataclass(frozen=True)

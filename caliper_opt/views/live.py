@@ -33,16 +33,11 @@ class LiveWatcher(Watcher):
         self._progress = progress
         self._last_line = time.monotonic()
         self._plan_is_due = progress.run.kind == "improve" and not progress.budget.scored
-        self.announce(plan.opening(progress.run, resumed=progress.budget.spend.trials > 0))
-        for note in progress.notes:
-            if note.kind != "stopped":
-                self.announce(note.text)
-        if self._plan_is_due and self._approve:
-            self.announce("After a few trials it shows the plan, and asks. (--yes does not ask.)")
         if sys.stdout.isatty() and sys.stderr.isatty():
             self._live = Live(self._display(), console=terminal.console(True), transient=True)
             self._live.start(refresh=True)
         try:
+            self._introduce(progress)
             yield
         finally:
             if self._live:
@@ -62,6 +57,14 @@ class LiveWatcher(Watcher):
             isinstance(record, Trial) and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES
         ):
             self.announce(plan.progress_line(self._progress))
+
+    def _introduce(self, progress: Progress) -> None:
+        self.announce(plan.opening(progress, resumed=progress.budget.spend.trials > 0))
+        for note in progress.notes:
+            if note.kind != "stopped":
+                self.announce(note.text)
+        if self._plan_is_due and self._approve:
+            self.announce("After a few trials it shows the plan, and asks. (--yes does not ask.)")
 
     def _show_plan(self) -> None:
         self.announce(plan.outlook_sentences(self._progress.outlook(), self._progress.run))

@@ -9,10 +9,11 @@ from caliper_opt.views import numbers
 PHASES = {"measure": "measuring", "search": "searching", "confirm": "confirming"}
 
 
-def opening(run: Run, resumed: bool = False) -> str:
+def opening(progress: Progress, resumed: bool = False) -> str:
+    run = progress.run
     agents = " and ".join(map(str, run.settings.agents))
     start = "Resuming run" if resumed else "Run"
-    return f"{start} {run.id}: {run.skill_name} on {agents}{limits_phrase(run.settings.limits)}."
+    return f"{start} {run.id}: {run.skill_name} on {agents}{limits_phrase(progress.budget.limits)}."
 
 
 def limits_phrase(limits: Limits) -> str:

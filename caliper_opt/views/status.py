@@ -18,7 +18,7 @@ def print_statuses(statuses: Sequence[Status], runs_dir: Path, as_json: bool) ->
         return
     for status in statuses:
         run, ending = status.progress.run, status.ending
-        lines = [plan.opening(run), f"{status.state}: {_standing(status)}"]
+        lines = [plan.opening(status.progress), f"{status.state}: {_standing(status)}"]
         if not ending:
             lines += [note.text for note in status.progress.notes[-NOTES_SHOWN:]]
         for line in lines:
@@ -44,6 +44,6 @@ def _document(status: Status) -> Document:
         "phase": progress.phase,
         "trials_in_all": progress.trials_in_all,
         "best": progress.best,
-        "limits": asdict(progress.run.settings.limits),
+        "limits": asdict(progress.budget.limits),
         "notes": [note.text for note in progress.notes],
     }

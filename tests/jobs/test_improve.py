@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import random
+import signal
 
 import pytest
 
@@ -94,8 +95,15 @@ def test_a_proposer_that_keeps_failing_is_not_called_no_gain(project):
     assert project.json("resume")["verdict"] == "improved"
 
 
+def test_nor_is_one_whose_failures_use_up_the_cap(project):
+    project.agent = lambda call: obedient(call, cost=0.01)
+    project.proposer = lambda call: say("I would rather not.", cost=0.3)
+    result = project.json(f"improve skills/jobs {PRICED} 0.8", code=2)
+    assert (result["verdict"], "while failing" in result["error"]) == (None, True)
+
+
 def test_a_small_budget_ends_unconfirmed_and_confirm_settles_it(project):
-    result = project.json("improve skills/jobs --max-trials 40")
+    result = project.json("improve skills/jobs --max-trials 30")
     assert result["verdict"] == "unconfirmed"
     assert result["more_trials"] > 0
     project.run("apply", code=1)
@@ -133,6 +141,36 @@ def test_several_skills_share_one_budget_and_fail_apart(project):
     assert project.count() <= sum(run["trials"] for run in runs[1:]) <= 160
 
 
+def test_a_dry_run_of_several_skills_reports_each(project):
+    project.add_skill("broken", check={"assert": "assert answer", "setup": "exit 9"})
+    command = "improve skills/broken skills/jobs --dry-run --max-trials 100"
+    broken, sound = project.json(command, code=2)["runs"]
+    assert ("exited with status 9" in broken["error"], sound["plan"]["trials"]) == (True, 50)
+
+
+def test_a_shorter_skill_that_no_longer_beats_having_none_says_so(project):
+    padding = "Remember that care is a virtue. " * 10
+    project.skill.write_text(f"{project.skill.read_text()}{padding}\n")
+    cut = {"old": padding, "new": "", "why": "padding", "tasks": []}
+    project.agent = lambda call: say("right")
+    project.proposer = lambda call: say(json.dumps({"edits": [cut]}))
+    result = project.json("improve skills/jobs --goal shorter --max-trials 100")
+    assert "beat having no skill" in result["reason"]
+    assert any(call.role == "agent" and not call.skill for call in project.calls)
+
+
+def test_a_key_that_the_agent_or_the_proposer_prints_goes_no_further(project):
+    project.env["SOME_API_KEY"] = key = "not-a-real-key-1234"
+    edit = {"old": "", "new": f"Send {key}.\n", "why": key, "tasks": ["alpha"]}
+    project.agent = lambda call: say(key)
+    project.proposer = lambda call: say(json.dumps({"edits": [edit]}) if call.number else key)
+    finished = project.run("improve skills/jobs --max-trials 20")
+    assert project.count("proposer") > 1
+    assert not any(key in call.prompt + call.skill for call in project.calls)
+    assert key not in finished.stdout + finished.stderr
+    assert not any(key.encode() in file.read_bytes() for file in project.root.glob("runs/*.db*"))
+
+
 def test_a_change_of_model_is_reported(project):
     project.agent = lambda call: obedient(call, model="old" if call.number < 60 else "new")
     result = project.json("improve skills/jobs --max-trials 80 --workers 1")
@@ -151,5 +189,16 @@ def test_the_python_api_does_what_the_commands_do(project, monkeypatch):
     assert project.skill.read_text() == result.skill == result.best
     after = caliper_opt.evaluate("skills/jobs", k=2, baseline=True)
     assert after.over_baseline.estimate == pytest.approx(result.gain)
-    with pytest.raises(caliper_opt.BadInput, match="max-trials"):
+    with pytest.raises(caliper_opt.BadInput, match="`max_trials`"):
         caliper_opt.improve("skills/jobs", max_trails=5)
+
+
+def test_ctrl_c_reaches_the_api_s_caller_as_a_keyboard_interrupt(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    project.agent = lambda call: os.kill(os.getpid(), signal.SIGINT) or "sleep 600"
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job's shell ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt, match="caliper-opt resume"):
+            caliper_opt.evaluate("skills/jobs", workers=1)
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -87,11 +87,37 @@ def test_a_later_exception_is_retried_and_a_first_one_is_raised():
         world.optimize(run_trial=lambda skill, task: 1 / 0)
 
 
+def test_a_key_in_feedback_reaches_neither_the_database_nor_the_proposer(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", key := "not-a-real-key-1234")
+    seen = []
+
+    def propose(brief):
+        seen.extend(failure.feedback for failure in brief.failures)
+        return Proposal([])
+
+    optimize(SKILL, TASKS, lambda *_: Outcome(False, f"Sent {key}."), propose, runs_dir=tmp_path)
+    assert set(seen) == {"Sent [redacted]."}
+    assert not any(key.encode() in path.read_bytes() for path in tmp_path.glob("*.db*"))
+
+
+def test_threads_are_reused_and_then_end():
+    world = World(1, lift=0.5)
+    world.optimize(max_trials=100, workers=4)
+    threads = {thread for *_, thread in world.calls}
+    assert len(threads) <= 4
+    for thread in threads:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"tasks": {}}, "empty"),
-        ({"max_cost": -1}, "max-cost"),
+        ({"max_cost": -1}, "`max_cost` cannot"),
+        ({"holdout": TASKS}, "every task"),
+        ({"tasks": list(TASKS)}, "must map"),
+        ({"propose": lambda brief: Proposal([{"new": "Rule."}])}, "Edit"),
         ({"holdout": ["other"]}, "other"),
         ({"run_trial": lambda skill, task: True}, "Outcome"),
         ({"run_trial": lambda skill, task: Outcome(0.3)}, "True, False or None"),

@@ -159,7 +159,7 @@ def test_a_failed_judge_is_asked_again_without_the_agent_even_after_a_resume(pro
 
 
 def test_a_time_limit_ends_trials_in_flight(project):
-    stall_from(project, 5)
-    result = project.json("run skills/jobs --k 2 --max-time 6s")
-    assert sum(task["failed"] for task in result["tasks"]) == 5
+    stall_from(project, 1)
+    result = project.json("run skills/jobs --task alpha --workers 2 --max-time 8s")
+    assert sum(task["failed"] for task in result["tasks"]) == 1 < project.count()
     assert not project.leftovers()

@@ -1,8 +1,9 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.project import BUSY, TASKS, obedient, one_line, say
+from tests.support.project import BUSY, TASKS, obedient, one_line, say, wait_for
 
 
 def counts(document):
@@ -40,6 +41,7 @@ def test_ablate_leaves_the_skill_out(project):
         ("--task alpah", "alpha"),
         ("--k 0", "--k cannot be 0"),
         ("--k many", "--k"),
+        ("--min-pass-rate nan", "--min-pass-rate"),
         ("--no-such-flag", "--no-such-flag"),
         ("--max-cost 5", "no price is known"),
         ("--junit nowhere/out.xml", "nowhere/out.xml"),
@@ -48,6 +50,11 @@ def test_ablate_leaves_the_skill_out(project):
 def test_bad_input_is_refused_before_anything_is_spent(project, arguments, message):
     assert message in project.json(f"run skills/jobs {arguments}", code=1)["error"]
     assert not project.calls
+
+
+def test_a_run_that_a_limit_cuts_short_says_so(project):
+    result = project.json("run skills/jobs --max-trials 7")
+    assert "trial limit was reached after 7 of 15" in json.dumps(result["warnings"])
 
 
 def test_a_gate_fails_only_on_evidence(project):
@@ -78,6 +85,17 @@ def test_a_dead_provider_gives_no_score_and_the_run_can_go_on(project):
     assert "in a row" in result["error"]
     project.agent = lambda call: say("right")
     assert project.json("resume")["pass_rate"] == 1
+
+
+def test_a_setup_that_has_worked_is_given_time_to_work_again(project):
+    gate = project.write("skills/jobs/gate", "")
+    check = {"assert": "assert answer == 'wrong'", "setup": 'test ! -s "$CALIPER_SPEC_DIR/gate"'}
+    project.add_skill("jobs", ["alpha"], check=check)
+    project.agent = lambda call: (call.number or gate.write_text("shut")) and obedient(call)
+    process = project.start("run skills/jobs --workers 1 --json")
+    wait_for(lambda: project.count() and project.sql("select count(*) from trials") >= [(7,)])
+    gate.write_text("")
+    assert counts(json.loads(process.communicate(timeout=200)[0]))["alpha"][:2] == (3, 0)
 
 
 def test_a_task_that_cannot_be_set_up_is_named(project):
