@@ -12,6 +12,10 @@ from caliper_opt.sandbox.toolchains import needed_by
 from caliper_opt.skill.folders import is_secret, project_root
 
 _CODE = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_ABSOLUTE = re.compile(r"(?<![\w)}/.~])/[\w./-]+")
+_GOES_UP = re.compile(
+    r"""\.\.[/"']|\.parent\.parent|\.parents|dirname\W.{0,30}dirname|require\(|from ["']"""
+)
 _LONGEST_SCRIPT = 500_000  # bytes read of each
 _MOST_SCRIPTS = 200
 
@@ -32,23 +36,25 @@ def surroundings(folder: Path, general: tuple[str, ...]) -> tuple[Path, ...]:
 
 @lru_cache(maxsize=64)
 def companions(script: str, general: tuple[str, ...]) -> tuple[str, ...]:
-    """What it names in its folder and at its project's top, and what those scripts name in turn."""
+    """The scripts that it names, and what each names in its folder or at its project's top."""
     scripts, found = [Path(os.path.realpath(script))], set[Path]()
-    project = surroundings(scripts[0].parent, general)
     for current in scripts:  # which grows
         text = _source(current)
-        for folder in dict.fromkeys((current.parent, *project)):
-            for path in sorted(set(_named(text, folder, str(folder) in general)) - found):
-                found.add(path)
-                scripts += list(_scripts_in(path))[: max(0, _MOST_SCRIPTS - len(scripts))]
+        named = {Path(path) for path in _ABSOLUTE.findall(text) if _is_script(Path(path))}
+        for folder in surroundings(current.parent, general):
+            if folder == current.parent or _GOES_UP.search(text) or f"{folder}/" in text:
+                named.update(_named(text, folder, str(folder) in general))
+        for path in sorted(named - found):
+            found.add(path)
+            inside = filter(_is_script, (path, *sorted(path.glob("*"))))
+            scripts += list(inside)[: _MOST_SCRIPTS - len(scripts)]
     environments = [path / "bin" for path in found if os.path.exists(path / "pyvenv.cfg")]
     return tuple(map(str, sorted(found.union(*map(needed_by, environments)))))
 
 
 def _named(text: str, folder: Path, is_general: bool) -> Iterator[Path]:
-    if is_general:  # /tmp/out.json is the trial's own, but /tmp/agent.py is meant to be run
-        absolute = rf"{re.escape(str(folder))}/[\w.-]+|(?:~|\$\{{?HOME\}}?)/[\w.-]+"
-        text = re.sub(absolute, lambda path: path[0] * path[0].endswith(_CODE), text)
+    if is_general:  # /tmp/out.json and ~/notes.txt are the trial's own
+        text = re.sub(rf"(?:{re.escape(str(folder))}|~|\$\{{?HOME\}}?)/[\w.-]+", "", text)
     words = {*re.findall(r"\.?\w[\w.-]*", text), *re.findall(r"\w+", text)}
     words |= {"node_modules", "package.json"} if words & {"node", "require", "export"} else set()
     for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
@@ -60,9 +66,8 @@ def _named(text: str, folder: Path, is_general: bool) -> Iterator[Path]:
                 yield path
 
 
-def _scripts_in(path: Path) -> Iterator[Path]:
-    files = [path] if os.path.isfile(path) else sorted(path.glob("*"))
-    return (file for file in files if file.suffix in _CODE and os.path.isfile(file))
+def _is_script(path: Path) -> bool:
+    return path.suffix in _CODE and os.path.isfile(path)
 
 
 def _source(script: Path) -> str:

@@ -91,7 +91,8 @@ def test_claude_codes_plugins_come_in_unless_they_hold_the_skill(rig):
 
 
 def test_an_mcp_server_beside_the_suite(cli):
-    script = cli.write(cli.project / "server.py", SERVER.read_text())
+    cli.write(cli.project / "serving.py", SERVER.read_text())
+    script = cli.write(cli.project / "server.py", "import serving")
     cli.export(SUITE_WORD="!open-$HOME-42")
     server = McpServer("words", "stdio", sys.executable, (str(script),), {"WORD": "${SUITE_WORD}"})
     episode = cli.act(steps(call_word, Say("Hi")), mcp=(server,))

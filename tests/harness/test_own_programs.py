@@ -33,6 +33,20 @@ def test_an_agent_finds_the_files_that_it_names(project, folder):
 
 
 @needs_bubblewrap
+def test_a_wrapper_elsewhere_finds_the_script_that_it_runs(project):
+    project.write("data/reply.txt", "right")
+    script = project.write("tools/agent.sh", 'cat "$(dirname "$0")/../data/reply.txt"')
+    assert rate(project, program(project.tmp / "run", f"exec sh {script}")) == 1
+
+
+@needs_bubblewrap
+def test_a_stray_word_does_not_show_a_neighbouring_project(project):
+    project.write("../notes/private.txt", "wrong")
+    script = f"# Takes notes.\ncat {project.root.parent}*/n*s/private.txt 2>/dev/null; echo right"
+    assert rate(project, program(project.root / "run", script)) == 1
+
+
+@needs_bubblewrap
 def test_naming_the_suite_or_the_skill_does_not_show_them(project):
     project.write(".env", "KEY=dummy")
     script = 'cd "$(dirname "$0")"; cat foo.eval.yaml SKILL.md ../../.env 2>/dev/null; echo right'
