@@ -9,7 +9,7 @@ from caliper_opt.records.trials import Isolation, TrialOrder, TrialRequest
 def request_for(
     snapshot: Snapshot, settings: Settings, isolation: Isolation, order: TrialOrder
 ) -> TrialRequest:
-    task = next(task for task in snapshot.suite.tasks if task.name == order.task)
+    task = snapshot.suite.by_name[order.task]
     skill = order.version.skill if order.version else None
     return task_request(snapshot, settings, isolation, task, skill, order.arm)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from caliper_opt.records.skills import File
@@ -76,3 +77,7 @@ class Suite:
     judge_model: str = ""
     fixtures: tuple[str, ...] = ()  # where its tasks' files were read from
     bare: bool = False  # it says `skills: []`, so no skill is looked for beside it
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Task]:
+        return {task.name: task for task in self.tasks}
