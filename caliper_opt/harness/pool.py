@@ -42,6 +42,7 @@ class Pool:
     def interrupt(self) -> None:
         """Safe in a signal handler, since it takes no lock."""
         self._interrupted = True
+        self.threads.disturb()  # a shutdown signals the agents too
 
     def run(self) -> None:
         """Until the scheduler is done or a limit is reached. Raises Interrupted or CannotRun."""
@@ -102,6 +103,9 @@ class Pool:
                 self._start(attempt)
             elif isinstance(attempt, ProposalAttempt) and not self.threads:
                 self._decline(attempt, limit)
+            elif limit == "trial" and any(each.kind == "judge" for each in self._waiting):
+                self._waiting.sort(key=lambda each: each.kind != "judge")  # these are paid for
+                return ""
             else:
                 return limit
         return ""

@@ -1,5 +1,6 @@
 """`run` and `improve` for a skill on disk, from Python."""
 
+import shlex
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -94,7 +95,8 @@ def _to_the_end(launch: Launch, choices: Choices) -> Ending:
     if finish.stopped:
         # As Python's own, so that a caller's `except Exception` does not swallow a Ctrl-C.
         kind = KeyboardInterrupt if isinstance(finish.stopped, Interrupted) else CannotRun
-        raise kind(f"{finish.stopped}\nTo go on: caliper-opt resume {launch.run.id}")
+        again = shlex.join(["resume", launch.run.id, "--runs-dir", str(choices.runs_dir)])
+        raise kind(f"{finish.stopped}\nTo go on: caliper-opt {again}")
     assert finish.ending
     if problem := unscored(finish.ending):
         raise problem

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from caliper_opt.errors import BadInput
 from caliper_opt.records.proposals import Goal
@@ -57,6 +57,7 @@ def _pair(value: object) -> object:
 
 Positive = Annotated[float, Field(gt=0)]
 Dollars = Annotated[float, Field(ge=0)]
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Choices(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
@@ -77,8 +78,8 @@ class Choices(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fal
     max_trials: Annotated[int, Field(ge=1)] | None = None
     max_time: Annotated[Positive, BeforeValidator(_seconds)] | None = None
     until: Annotated[datetime, BeforeValidator(_next_moment)] | None = None
-    runs_dir: Path = Path("runs")
-    prompts: Path | None = None
+    runs_dir: Folder = Path("runs")
+    prompts: Folder | None = None
     cluster: str = ""
     sandbox: bool = True
     allow_accounts: bool = False
@@ -131,9 +132,9 @@ def _read(path: Path) -> dict[str, object]:
     if refused := [key for key in FLAGS_ONLY if key in values]:
         raise BadInput(f"{path}: `{refused[0]}` can only be given as a flag. Remove it here.")
     choices = checked(path, **values)
-    values["runs_dir"] = path.parent / choices.runs_dir.expanduser()
+    values["runs_dir"] = path.parent / choices.runs_dir
     if choices.prompts:
-        values["prompts"] = path.parent / choices.prompts.expanduser()
+        values["prompts"] = path.parent / choices.prompts
     for key in ("model", "judge_model", "proposer_model"):
         if re.match(r"cmd:[^~].*/", values.get(key, "")):
             values[key] = f"cmd:{path.parent / values[key].removeprefix('cmd:')}"

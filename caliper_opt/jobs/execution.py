@@ -9,6 +9,7 @@ from caliper_opt.harness.executors import open_executor
 from caliper_opt.harness.journal import Journal
 from caliper_opt.harness.pool import Pool
 from caliper_opt.harness.threads import Threads
+from caliper_opt.jobs.gates import unscored
 from caliper_opt.jobs.launching import require_engines
 from caliper_opt.jobs.progress import Progress, limits_of
 from caliper_opt.jobs.signals import on_stop_signals
@@ -70,6 +71,12 @@ def _drive(
             with watcher.watching(progress), on_stop_signals(pool.interrupt):
                 pool.run()
             ending = _ending(store, progress, scheduler)
+            if (
+                isinstance(scheduler, Sweep)
+                and scheduler.unfinished()
+                and (gap := unscored(ending))
+            ):
+                raise CannotRun(f"{gap} A limit came first, so it needs a larger one.")
             journal.add(ending)
         except CaliperError as error:
             with suppress(CannotRun):  # the disk may be what stopped it

@@ -83,7 +83,7 @@ def optimize(
         if runs_dir is not None:
             from caliper_opt.store.store import Store
 
-            store, run_id = stack.enter_context(Store(Path(runs_dir))), new_id()
+            store, run_id = stack.enter_context(Store(Path(runs_dir).expanduser())), new_id()
             engine, original = Engine("python"), editor.original.skill
             settings = Settings((engine,), engine, engine, limits, options, workers)
             run = Run(run_id, "improve", time.time(), original.name, "", "", original.id, settings)

@@ -30,14 +30,18 @@ def with_variants(
         return snapshot
     progress, began = Progress.stored(store, run, limits), time.monotonic()
     before, outlook = progress.budget.spend, progress.outlook()
-    if before.trials or (outlook.trials and outlook.provable_gain is None):
+
+    def has_room() -> bool:
+        return limits.cost is None or progress.budget.spend.cost < COST_SHARE * limits.cost
+
+    if before.trials or not has_room() or (outlook.trials and outlook.provable_gain is None):
         return snapshot
 
     def charge(cost: float) -> bool:
         record = Charge(new_id(), "other", cost, before.seconds + time.monotonic() - began)
         store.add(run.id, record)
         progress.tell(record)
-        return limits.cost is None or progress.budget.spend.cost < COST_SHARE * limits.cost
+        return has_room()
 
     from caliper_opt.authoring.variants import draft_variants
 

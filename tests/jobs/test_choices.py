@@ -25,6 +25,11 @@ def test_a_time_of_day_is_the_next_one(settings):
     assert timedelta(hours=23) < until - datetime.now() < timedelta(hours=24)
 
 
+def test_a_tilde_is_the_home_folder(settings, monkeypatch):
+    monkeypatch.setenv("HOME", str(settings.parent))
+    assert choose(runs_dir="~/runs").runs_dir == settings.parent / "runs"
+
+
 def test_paths_in_the_file_start_from_its_folder(settings):
     settings.write_bytes(b'\xef\xbb\xbfmodel = "cmd:./go.sh"\r\nmax_trials = 9\r\nuntil = 07:00:00')
     choices = choose(max_trials=None)

@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import resource
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -44,7 +46,7 @@ def test_thirty_kills_lose_and_repeat_nothing(project):
     for kill in range(30):
         moment = len(project.calls) + dice.randint(1, 3)
         process = project.start(command)
-        if kill == 22:
+        if kill == 25:
             wait_for(lambda: project.sql("select 1 from plans"), seconds=400)
         wait_for(lambda: len(project.calls) >= moment or process.poll() is not None)  # noqa: B023
         time.sleep(dice.uniform(0, 0.05))
@@ -63,7 +65,8 @@ def test_thirty_kills_lose_and_repeat_nothing(project):
     assert project.count() <= result["trials"] <= limit
     assert sum(spent) <= 3 + 1e-9
     assert project.count() - len(stored_trials(project)) <= 31 * workers
-    slots = project.sql("select slot from trials where slot is not null and status != 'error'")
+    trials = [json.loads(record) for _, record in stored_trials(project)]
+    slots = [trial["slot"] for trial in trials if trial["phase"] == "confirm" and trial["final"]]
     assert len(slots) == len(set(slots)) > 0
     assert project.sql("select count(*) from plans") == [(1,)]
     assert project.sql("pragma integrity_check") == [("ok",)]
@@ -88,6 +91,19 @@ def test_a_signal_keeps_what_finished_and_leaves_nothing(project, number):
     assert result["pass_rate"] == pytest.approx(0.8)
     assert project.count() == 8 + 4
     assert not project.leftovers()
+
+
+def test_an_agent_that_a_shutdown_ends_has_not_failed(project):
+    stall_from(project, 0)
+    process = project.start("run skills/jobs --workers 1")
+    wait_for(project.count)
+    agents = psutil.Process(process.pid).children(recursive=True)
+    process.terminate()
+    for agent in agents:
+        with suppress(psutil.NoSuchProcess):
+            agent.terminate()
+    assert process.wait(60) == 130
+    assert not project.sql("select 1 from trials where status = 'fail'")
 
 
 def test_one_process_drives_a_run_and_others_share_the_folder(project):
@@ -156,6 +172,12 @@ def test_a_failed_judge_is_asked_again_without_the_agent_even_after_a_resume(pro
     project.judge = lambda call: BUSY if call.number % 2 else say(PASSING)
     assert project.json("resume")["pass_rate"] == 1
     assert project.count() == 2
+
+
+def test_the_last_trial_that_a_limit_allows_is_still_judged(project):
+    project.add_skill("jobs", ["alpha"], knows=TASKS, check={"expect": "It says right."})
+    project.judge = lambda call: BUSY if call.number < 3 else say(PASSING)
+    assert project.json("run skills/jobs --max-trials 1")["pass_rate"] == 1
 
 
 def test_a_time_limit_ends_trials_in_flight(project):

@@ -53,7 +53,8 @@ def test_bad_input_is_refused_before_anything_is_spent(project, arguments, messa
 
 
 def test_a_run_that_a_limit_cuts_short_says_so(project):
-    result = project.json("run skills/jobs --max-trials 7")
+    assert "larger one" in project.json("run skills/jobs --max-trials 3", code=2)["error"]
+    result = project.json("resume --max-trials 7")
     assert "trial limit was reached after 7 of 15" in json.dumps(result["warnings"])
 
 

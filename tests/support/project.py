@@ -38,7 +38,7 @@ class Call:
 
     @property
     def task(self):
-        return self.prompt.split()[-1]
+        return "".join(self.prompt.split()[-1:])  # a killed run may have sent no prompt
 
 
 def say(text, **report):
