@@ -7,6 +7,8 @@ from pydantic import BaseModel, ValidationError, field_validator
 from caliper_opt.models.structured import exactly
 from caliper_opt.records.skills import Edit
 
+FORM = 'A proposer answers {"edits": [{"old": "", "new": "text", "tasks": ["name"]}]}.'
+
 _TEXT = {"type": "string"}
 # `why` comes first, so that a model names the cause before it writes the cure.
 _EDIT_FIELDS = {
@@ -26,7 +28,7 @@ class Answer(BaseModel):
     @classmethod
     def _not_all_malformed(cls, items: list[Any]) -> list[Any]:
         if items and not any(map(_read, items)):
-            raise ValueError('none has the form {"old": "...", "new": "...", "tasks": ["..."]}')
+            raise ValueError("none is well formed")
         return items
 
     def well_formed(self) -> list[Edit]:

@@ -21,12 +21,13 @@ def ask(
     max_tokens: int,
     system: str = "",
     schema: JsonSchema | None = None,
+    form: str = "",
 ) -> tuple[Shape, Proposal]:
     """The answer, and the record of the call, which has no edits yet."""
     system, text = redact(system), redact(text)
     messages = (Message("user", text),)
     query = Query(system, messages, schema=schema, max_tokens=max_tokens, timeout=TIMEOUT)
-    answer, reply = ask_for(model, query, shape)
+    answer, reply = ask_for(model, query, shape, form)
     return answer, Proposal(
         (), reply.usage.cost, f"{system}\n\n{text}".lstrip(), reply.message.text
     )

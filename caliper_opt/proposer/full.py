@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from caliper_opt.models.base import Model
 from caliper_opt.prompts import render
-from caliper_opt.proposer.answers import SCHEMA, Answer
+from caliper_opt.proposer.answers import FORM, SCHEMA, Answer
 from caliper_opt.proposer.asking import ask
 from caliper_opt.proposer.cases import Case, request, transcript
 from caliper_opt.proposer.materials import Materials
@@ -31,7 +31,7 @@ MAX_TOKENS = 16_000  # a model's thinking counts too
 def full_proposal(model: Model, materials: Materials) -> Proposal:
     """The system text holds all that stays the same for one version, for providers to cache."""
     system = _instructions(materials)
-    answer, proposal = ask(model, _evidence(materials), Answer, MAX_TOKENS, system, SCHEMA)
+    answer, proposal = ask(model, _evidence(materials), Answer, MAX_TOKENS, system, SCHEMA, FORM)
     return replace(proposal, edits=answer.well_formed())
 
 

@@ -67,3 +67,4 @@ def test_a_cut_off_or_malformed_reply_is_a_fault_that_keeps_its_cost(reply, cut_
         Bench(reply, cut_off=cut_off).propose()
     error = raised.value
     assert (error.fault.kind, error.usage.cost, error.reply) == ("transient", 0.25, reply)
+    assert 'A proposer answers {"edits"' in error.fault.message
