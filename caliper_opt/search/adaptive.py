@@ -14,21 +14,25 @@ from caliper_opt.records.runs import SearchOptions
 from caliper_opt.records.scheduling import Room
 from caliper_opt.records.skills import VettedEdit
 from caliper_opt.records.tasks import Task
-from caliper_opt.records.trials import Trial, TrialOrder
+from caliper_opt.records.trials import Status, Trial, TrialOrder
 from caliper_opt.search.base import MAX_EDITS, Finished, Forecast
+from caliper_opt.search.blocks import tally
 from caliper_opt.search.choosing import Chooser
 from caliper_opt.search.deciding import closing_decision, next_decision
 from caliper_opt.search.edits import EditBook
 from caliper_opt.search.ledger import Ledger
+from caliper_opt.stats.intervals import mean_rate
 from caliper_opt.stats.power import pair_noise
 
-BAR = 0.35
-PLENTY = 0.0
+BAR = 0.4
 BAR_MEMORY = 7  # proposals
+AMPLE_TRIALS = 10  # for each task, and ten more tasks; a smaller search is in haste
+MOST_HASTE = 3
+PATIENCE = 20  # trials, and one for each task
 JUDGING_TRIALS = 8  # about what it takes to judge one proposal's edits
 UNCOUNTED_PRICE = 6  # in trials; a proposal that no limit counts still takes the user's time
 TRIALS_WHILE_PROPOSING = 8  # for each worker; past that, waiting beats trials of little use
-FLATTERY = 0.8  # the share of the search's own estimate that fresh trials tend to bear out
+FLATTERY = 0.85  # the share of the search's own estimate that fresh trials tend to bear out
 STALLED_TRIALS = 1000
 SPOTLESS_TRIALS = (40, 240)  # fewest and most to watch before deciding that nothing fails any more
 FLAKES = 0.015  # the share of them that may fail all the same
@@ -45,6 +49,7 @@ class AdaptiveSearch:
         self._fruitful = 0  # proposals
         self._trials = 0
         self._outcomes = bytearray()  # of the trials of whichever version was best: 1 for a pass
+        self._first_results: dict[str, Status] = {}  # of the original, by task
         self._record = (0.0, 0)  # the best version's highest worth so far, and the trials by then
 
     def ask(self, room: Room) -> TrialOrder | Brief | Decision | Finished | None:
@@ -58,6 +63,8 @@ class AdaptiveSearch:
         self._trials += 1
         if trial.edits == self._book.best.edits and trial.status != "error":
             self._outcomes.append(trial.status == "pass")
+        if not trial.edits:
+            self._first_results.setdefault(trial.task, trial.status)
         self._chooser.tell_trial(trial)
         self._ledger.observe(trial)
 
@@ -68,7 +75,9 @@ class AdaptiveSearch:
             self._ledger.add(edits)
             self._fruitful += 1
             use = float(self._ledger.appraisal.use_on_edit[-len(edits) :].max())
-            self._fresh_use += (use - self._fresh_use) / min(BAR_MEMORY, self._fruitful)
+            mean = self._fresh_use + (use - self._fresh_use) / min(BAR_MEMORY, self._fruitful)
+            # It falls faster than it rises, or edits would be bought and never tried.
+            self._fresh_use = min(mean, max(3 * use, mean / 4))
 
     def tell_decision(self, decision: Decision) -> None:
         self._ledger.decide(decision.edits[0], decision.kept)
@@ -76,13 +85,18 @@ class AdaptiveSearch:
             self._record = (worth, self._trials)
 
     def forecast(self) -> Forecast:
-        ledger = self._ledger
-        noise = map(pair_noise, ledger.original_rates(), ledger.appraisal.rates)
-        return Forecast(FLATTERY * ledger.suite_gain(), dict(zip(ledger.names, noise, strict=True)))
+        before, after = self._ledger.original_rates(), self._ledger.appraisal.rates
+        noise = dict(zip(self._ledger.names, map(pair_noise, before, after), strict=True))
+        gain = self._ledger.suite_gain()
+        # The model doubts a leap of the whole suite, even when the first trials leave no doubt.
+        if first := mean_rate([tally(self._first_results.values())]):
+            leap = float(after.mean()) - first.interval[1]
+            gain = max(gain, leap) if self._book.best.edits else gain
+        return Forecast(FLATTERY * gain, noise)
 
     def _step(self, room: Room) -> TrialOrder | Brief | Decision | Finished | None:
         chooser, bar = self._chooser, self._bar(room)
-        if decision := next_decision(self._ledger, bar):
+        if decision := next_decision(self._ledger, bar, chooser.awaited()):
             return decision
         if order := chooser.most_useful_trial(bar):
             return order
@@ -96,21 +110,20 @@ class AdaptiveSearch:
         return chooser.most_useful_trial(0.0) or chooser.hunt_for_failure(needed_only=False)
 
     def _bar(self, room: Room) -> float:
-        price = room.proposal_price or UNCOUNTED_PRICE
-        plenty = (
-            min(30, (self._trials + room.trials) / (150 + 10 * len(self._ledger.names))) ** PLENTY
-        )
-        return (
-            BAR / plenty * self._fresh_use / (1 + price / JUDGING_TRIALS)
-            if self._fruitful
-            else math.inf
-        )
+        """Dear proposals lower it. A tight budget raises it, as does a long time without one."""
+        if not self._fruitful:
+            return math.inf
+        tasks = len(self._ledger.names)
+        dearness = 1 + (room.proposal_price or UNCOUNTED_PRICE) / JUDGING_TRIALS
+        haste = max(1, AMPLE_TRIALS * (10 + tasks) / (1 + self._trials + max(0, room.trials)))
+        impatience = max(1, self._chooser.since_brief / (PATIENCE + tasks)) ** 2
+        return BAR * self._fresh_use * min(haste, MOST_HASTE) * impatience / dearness
 
     def _may_propose(self, room: Room) -> bool:
         """Several workers need several briefs in flight, but never two with no trial between."""
         needed = room.proposal_price + (JUDGING_TRIALS if self._fruitful else 2)
         return (
-            len(self._chooser.briefs) <= room.workers // 4
+            len(self._chooser.briefs) <= room.workers // 6
             and self._chooser.since_brief > 0
             and room.trials >= needed
         )

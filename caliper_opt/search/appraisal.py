@@ -8,10 +8,10 @@ from caliper_opt.search.beliefs import TINY, Beliefs
 from caliper_opt.search.priors import HARMS, HELPS, NEW_TASK_STEPS, RATES, Floats
 
 ALL_EFFECTS = np.ones(3)  # `@ ALL_EFFECTS` sums over them, and is much faster than `.sum`
-NEW_TASKS = 0.8  # how much tasks that the suite lacks count, against all those that it has
-PEAK = 0.5
-SEEN = 1.0
-EXPLORE = 3.0  # the worth of learning that a task which seems to pass does not
+NEW_TASKS = 0.7  # how much tasks that the suite lacks count, against all those that it has
+SEEN = 2.0  # an edit is expected to do at most so many times as much for new tasks as for these
+PEAK = 0.15  # how much more a close decision counts than a clear one
+EXPLORE = 1.5  # the worth of learning that a task which seems to pass does not
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ def appraise(beliefs: Beliefs, weights: Floats, prices: Floats, usable: Floats) 
     on_all = by_best.sum(axis=1) + curiosity
 
     # A trial with a switch also tells of the best version's rate, and so of the other edits.
-    step_with_rate = moments[:, :, 1, :, 1] @ ALL_EFFECTS - steps * rates[:, None]
+    centres = moments[:, :, 0, :, 1] @ ALL_EFFECTS
+    step_with_rate = moments[:, :, 1, :, 1] @ ALL_EFFECTS - steps * centres
     echo = (1 + step_with_rate / rate_variance[:, None]).clip(0, 1)
     on_others = (on_all[:, None] - by_best) * echo**2 * counts
-    noise = _noise(rates[:, None] + steps)
+    noise = _noise(centres + steps)
     return Appraisal(
         rates,
         steps,
@@ -80,7 +81,6 @@ def _good_and_ill(
     kinds: Floats, weights: Floats, moments: Floats, prices: Floats
 ) -> tuple[Floats, Floats]:
     on_suite = np.einsum("te,tek->ek", weights, moments[:, :, 1, :, 0])
-    # An edit is not expected to do more for new tasks than it is seen to do for these.
     on_new = np.minimum(kinds @ NEW_TASK_STEPS, SEEN * np.abs(on_suite))
     gains = on_suite + NEW_TASKS * on_new
     good = np.maximum(gains[:, HELPS], TINY) + np.maximum(0, -prices)
@@ -90,7 +90,7 @@ def _good_and_ill(
 def _levers(good: Floats, ill: Floats) -> Floats:
     """e k: to second order, the stake falls by the variance of its effects weighted by these."""
     total = good + ill
-    closeness = (4 * good * ill / total**2) ** PEAK  # the smooth stake overrates clear cases
+    closeness = (4 * good * ill / total**2) ** PEAK
     return np.array([ill, 0 * ill, good]).T * (closeness / total**1.5)[:, None]
 
 

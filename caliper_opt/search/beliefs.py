@@ -23,7 +23,8 @@ STEP_POWERS = np.stack([STEPS**0, STEPS, STEPS**2])
 RATE_POWERS = np.stack([RATES**0, RATES], axis=1)
 TINY = 1e-12
 PRIOR_TASKS = 10  # the prior on rates counts as so many tasks
-OVERLAP = 0.2  # the chance that two edits which help one task mend the same thing
+OVERLAP = 0.15  # the chance that a newly kept edit leaves a waiting one nothing to mend on a task
+SUPERSEDED = 0.65  # the same, for an edit that was kept earlier
 BLAME = 8.0  # how much likelier the proposer is to take back an edit that does harm
 
 
@@ -48,14 +49,12 @@ class Beliefs:
         self._sums = _sums(self._tables)  # t e power k g
         self._odds = np.zeros((tasks, 0, 3))  # t e k: what the edit's other tasks suggest
         self._kind_priors = np.zeros((0, len(priors.KINDS)))
+        self._kept = np.zeros((0, 1), dtype=bool)  # e 1
         self._has_had_edits = False
         self.refresh()
 
     def add(self, named: Sequence[list[int]], kind_priors: Floats, yielding: Floats) -> None:
-        """New last edits, not in the best version, each with the tasks that it names.
-
-        `yielding` is each task's chance of moving at all when an edit should help it.
-        """
+        """New last edits, not in the best version, each with the tasks that it names."""
         if not self._has_had_edits:
             likelihoods = self._rates / priors.RATE_PRIOR
             self._rates = _normalised(likelihoods * priors.suite_prior(likelihoods))
@@ -63,15 +62,16 @@ class Beliefs:
         is_named = np.zeros((len(self._rates), len(named), 1), dtype=bool)
         for edit, tasks in enumerate(named):
             is_named[tasks, edit] = True
-        usual = PRIOR_TASKS * priors.RATE_PRIOR + self.marginals.rates.sum(axis=0)
-        table = np.tile(priors.moves(_normalised(usual)), (len(yielding), 1, 1, 1, 1))
-        table[:, 0, HELPS] += (1 - yielding[:, None, None]) * (np.eye(GRID) - table[:, 0, HELPS])
+        table = self._first_table(yielding)[:, None]
         tables = np.where(is_named[..., None, None], table * priors.WHEN_NAMED, table)
         odds = np.where(is_named, kind_priors @ priors.ON_NAMED, kind_priors @ priors.ON_OTHER)
+        # An edit that has had no trial must say nothing of the rates.
+        tables /= np.einsum("tek,tekgh->teg", odds, tables)[:, :, None, :, None]
         self._named = np.hstack([self._named, is_named])
         self._tables = np.hstack([self._tables, tables])
         self._sums = np.hstack([self._sums, _sums(tables)])
         self._odds = np.hstack([self._odds, odds])
+        self._kept = np.vstack([self._kept, np.zeros((len(named), 1), dtype=bool)])
         self._kind_priors = np.vstack([self._kind_priors, kind_priors])
 
     def remove(self, edit: int) -> None:
@@ -82,6 +82,7 @@ class Beliefs:
             for array in (self._named, self._tables, self._sums, self._odds)
         )
         self._kind_priors = np.delete(self._kind_priors, edit, axis=0)
+        self._kept = np.delete(self._kept, edit, axis=0)
 
     def observe(self, task: int, switched: Sequence[int], passed: bool) -> None:
         """One trial of the best version with some edits switched.
@@ -116,8 +117,9 @@ class Beliefs:
         for tables, origin in zip(self._tables, origins, strict=True):
             carry = (priors.CARRY * origin[:, None, :, None]).reshape(GRID**2, GRID**2)
             tables[:] = (tables.reshape(-1, GRID**2) @ carry).reshape(tables.shape)
+        self._kept[edit] = added
         if added:
-            self._overlap(OVERLAP * (origins * (STEPS > 0)).sum(axis=1))
+            self._overlap((origins * (STEPS > 0)).sum(axis=1))
         self._tables[:, edit] = own.swapaxes(2, 3)
         self._tables /= self._tables.max(axis=(2, 3, 4), keepdims=True)
         self._rates = np.ones_like(self._rates)
@@ -133,9 +135,12 @@ class Beliefs:
         kind_evidence = self._by_kind(evidence)
         support = np.log(kind_evidence).sum(axis=0)
         kinds = _normalised(self._kind_priors * np.exp(support - support.max(1, keepdims=True)))
-        self._odds = _normalised(self._by_effect(kinds / kind_evidence))
+        odds = _normalised(self._by_effect(kinds / kind_evidence))
+        # Kept edits' odds stay as they were. Otherwise a doubt about one would lower the rates,
+        # which would cast doubt on the others, and so on round, with no trial to support it.
+        self._odds = np.where(self._kept, self._odds, odds)
         moments = sums / evidence[:, :, None, :, None]
-        effects = _normalised(self._odds * evidence)
+        effects = _normalised(odds * evidence)
         self.marginals = Marginals(rates, kinds, effects, moments, evidence, kind_evidence)
 
     def original_rates(self) -> Floats:
@@ -149,6 +154,13 @@ class Beliefs:
         """t e c to t e k: the mean over kinds given each effect, times that effect's chance."""
         found = self.marginals
         return found.evidence * self._by_effect(found.kinds * values / found.kind_evidence)
+
+    def _first_table(self, yielding: Floats) -> Floats:
+        """t k g h. Where a task does not yield, help mostly leaves its rate as it is."""
+        usual = PRIOR_TASKS * priors.RATE_PRIOR + self.marginals.rates.sum(axis=0)
+        table = np.tile(priors.moves(_normalised(usual)), (len(yielding), 1, 1, 1))
+        table[:, HELPS] += (1 - yielding[:, None, None]) * (np.eye(GRID) - table[:, HELPS])
+        return table
 
     def _by_kind(self, values: Floats) -> Floats:
         return np.where(self._named, values @ priors.ON_NAMED.T, values @ priors.ON_OTHER.T)
@@ -170,10 +182,10 @@ class Beliefs:
         table /= table.max()
         self._sums[task, edit] = _sums(table)
 
-    def _overlap(self, chance: Floats) -> None:
+    def _overlap(self, rose: Floats) -> None:
         """Where the new edit helped, other edits that helped may have nothing left to mend."""
         helping = self._tables[:, :, HELPS]
-        lost = helping * chance[:, None, :, None]
+        lost = helping * (rose[:, None] * np.where(self._kept, SUPERSEDED, OVERLAP))[..., None]
         helping += lost.sum(axis=3, keepdims=True) * np.eye(GRID) - lost
 
 

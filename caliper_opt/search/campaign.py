@@ -12,7 +12,7 @@ from caliper_opt.records.tasks import Task
 from caliper_opt.records.trials import Phase, Trial, TrialOrder
 from caliper_opt.search.adaptive import AdaptiveSearch
 from caliper_opt.search.base import Finished, Search
-from caliper_opt.search.confirmation import UNSEEN_PAIRS, Confirmation, plan_confirmation
+from caliper_opt.search.confirmation import Confirmation, plan_confirmation
 from caliper_opt.search.edits import EditBook
 from caliper_opt.search.holdout import searched
 from caliper_opt.search.no_skill import against_no_skill, no_skill_round
@@ -42,14 +42,12 @@ class Campaign:
         self._tasks = tasks
         self._options = options
         self._alpha = alpha
-        margin = options.margin if options.goal == "shorter" else 0.0
         self._book = EditBook(editor)
         kind = PlainSearch if options.search == "plain" else AdaptiveSearch
         self._search: Search = kind(self._book, searched(tasks), options)
         needs_bare = may_omit_skill and options.goal == "shorter"
         self._bare = no_skill_round([task.name for task in searched(tasks) if needs_bare])
-        has_unseen = len(searched(tasks)) < len(tasks)
-        self._sizing = Sizing(margin, alpha, extra=2 * UNSEEN_PAIRS if has_unseen else 0)
+        self._sizing = Sizing(tasks, options, alpha)
         self._finished: Finished | None = None
         self._confirmation: Confirmation | None = None
         self._warned = False
@@ -76,9 +74,8 @@ class Campaign:
         if total < SMALLEST_BUDGET and not self._warned:
             return TOO_SMALL
         search_room = replace(room, trials=room.trials - self._held_back(total))
-        step = (search_room.trials >= 1 and self._bare.next_order()) or self._search.ask(
-            search_room
-        )
+        bare_order = self._bare.next_order() if search_room.trials >= 1 else None
+        step = bare_order or self._search.ask(search_room)
         if isinstance(step, Finished):
             return self._finish(step, room)
         self._in_flight += isinstance(step, TrialOrder)

@@ -7,15 +7,13 @@ from caliper_opt.records.runs import SearchOptions
 from caliper_opt.records.skills import Version
 from caliper_opt.records.trials import Trial, TrialOrder
 from caliper_opt.search.base import FAILURES_SHOWN, MAX_EDITS
-from caliper_opt.search.deciding import LEAST_PASSES
-from caliper_opt.search.ledger import Ledger
+from caliper_opt.search.ledger import CLEAR_STEP, LEAST_PASSES, Ledger
 from caliper_opt.search.priors import Floats
 
 BEST = -1  # the column of trials with no edit switched
 SAME_TRIAL = 0.5  # what is left of a trial's use for each like it whose result is not yet known
 SAME_EDIT = 0.7  # the same, for each with its edit on any task
 HUNT = 0.6  # a new failure is sought if it promises this share of what those at hand do
-MID = 0.0
 FLOOR = 0.04  # failures that no edit will mend
 
 
@@ -33,6 +31,10 @@ class Chooser:
     @property
     def is_busy(self) -> bool:
         return bool(self.briefs or self._in_flight)
+
+    def awaited(self) -> set[int]:
+        """The edits that are switched in a trial whose result is not yet known."""
+        return {place for _, edits in self._unknown() for place in self._ledger.switches(edits)}
 
     def tell_trial(self, trial: Trial) -> None:
         self._trials[self._ledger.places[trial.task]] += 1
@@ -84,11 +86,19 @@ class Chooser:
         """By task and edit, with one more column for the best version itself."""
         ledger, found = self._ledger, self._ledger.appraisal
         uses = np.column_stack([found.use_of_switch, found.use_of_best])
-        for place in ledger.waiting():
-            # An edit that looks good needs its passes before it can be kept, so it goes first.
-            owed = ledger.entries[place].passes < LEAST_PASSES
-            if owed and found.good[place] > found.ill[place] and (top := uses[:, place].max()):
-                uses[:, place] *= 1.01 * max(bar, uses.max()) / top
+        for place, entry in enumerate(ledger.entries):
+            if entry.kept and not entry.missed:
+                # Another edit may be what mended its tasks, which only a trial without it shows.
+                needy = (found.steps[:, place] < -CLEAR_STEP) & (uses[:, place] > 0)
+                uses[needy, place] += bar
+            elif (
+                not entry.kept
+                and entry.passes < LEAST_PASSES
+                and found.good[place] > found.ill[place]
+            ):
+                # It needs passes before it can be kept, so it goes first, where it helps most.
+                task = int((found.steps[:, place] - (uses[:, place] == 0)).argmax())
+                uses[task, place] = 1.01 * max(bar, uses.max()) * (uses[task, place] > 0)
         for task, edits in self._unknown():
             for column in ledger.switches(edits) or [BEST]:
                 uses[task, column] *= SAME_TRIAL
@@ -105,7 +115,6 @@ class Chooser:
         """By task: what an edit written for it may gain."""
         ledger = self._ledger
         gaps = np.maximum(0.01, 1 - FLOOR - ledger.appraisal.rates)
-        gaps *= (0.1 + ledger.appraisal.rates) ** MID
         promise = gaps * ledger.experience.grip() * ledger.usable
         for failures in self.briefs:
             promise[[ledger.places[failure.task] for failure in failures[:MAX_EDITS]]] /= 2

@@ -54,8 +54,13 @@ def plan_confirmation(
         variants=tuple(variants),
         quoted=tuple(sorted(quoted)),
         goal=options.goal,
-        margin=options.margin if options.goal == "shorter" else 0.0,
+        margin=margin_of(options),
     )
+
+
+def margin_of(options: SearchOptions) -> float:
+    """How far the pass rate may fall."""
+    return options.margin if options.goal == "shorter" else 0.0
 
 
 def _share_out(

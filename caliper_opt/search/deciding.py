@@ -1,5 +1,8 @@
 """When the adaptive search keeps or drops an edit."""
 
+from collections.abc import Container
+from dataclasses import dataclass
+
 import numpy as np
 
 from caliper_opt.records.evidence import Decision
@@ -8,47 +11,66 @@ from caliper_opt.search.edits import describe
 from caliper_opt.search.ledger import Ledger
 from caliper_opt.stats.intervals import ALPHA, critical_z
 
-KEEP_ODDS = 4.5  # good over ill, to keep an edit while trials on it are still worth running
-UNKEEP_ODDS = 0.65  # the same, to take a kept edit out again
-LEAST_PASSES = 2  # no edit is kept on its promise alone
-GIVE_UP = 0.3  # share of the bar; edits wait under the bar, since it falls as the skill improves
+
+@dataclass(frozen=True)
+class Odds:
+    """Of good over ill: above `keep` an edit is kept, and under `unkeep` it is taken out again."""
+
+    keep: float
+    unkeep: float
+
+
+OPEN = Odds(3.5, 0.45)  # while trials of the edit are still worth the bar
+SETTLED = Odds(2.0, 0.8)  # a doubtful edit may stay, since every trial then tests it for free
+CLOSING = Odds(1.8, 1.8)
+GIVE_UP = 0.35  # share of the bar; edits wait under the bar, since it falls as the skill improves
 MOST_WAITING = 10
 
 
-def next_decision(ledger: Ledger, bar: float) -> Decision | None:
-    found = ledger.appraisal
-    odds, uses = (found.good / found.ill).tolist(), found.use_on_edit.tolist()
-    for place in np.argsort(found.ill - found.good).tolist():
-        if decision := _decide(ledger, place, odds[place], uses[place], bar):
+def next_decision(ledger: Ledger, bar: float, awaited: Container[int]) -> Decision | None:
+    """`awaited` has the edits whose trials are in flight."""
+    uses = ledger.appraisal.use_on_edit.tolist()
+    for place, odds in _ranked(ledger):
+        needed = OPEN if uses[place] >= bar or place in awaited else SETTLED
+        if decision := _decide(ledger, place, odds, needed):
             return decision
+        entry, spent = ledger.entries[place], uses[place] <= GIVE_UP * bar
+        if not entry.kept and odds < 1 and spent and place not in awaited:
+            return _drop(ledger, place, "" if entry.trials else "too little to gain for a trial")
     if len(waiting := ledger.waiting()) > MOST_WAITING:
         return _drop(ledger, min(waiting, key=uses.__getitem__), "others promise more")
     return None
 
 
 def closing_decision(ledger: Ledger) -> Decision | None:
-    """No more trials will come, so each edit goes the way that it leans."""
-    if decision := next_decision(ledger, bar=np.inf):
-        return decision
+    """No more trials will come, so only edits that have earned their place stay."""
+    for place, odds in _ranked(ledger)[::-1]:
+        if decision := _decide(ledger, place, odds, CLOSING):
+            return decision
     waiting = ledger.waiting()
-    return _drop(ledger, waiting[0], "the search ended first") if waiting else None
+    return _drop(ledger, waiting[0], "not shown to help") if waiting else None
 
 
-def _decide(ledger: Ledger, place: int, odds: float, use: float, bar: float) -> Decision | None:
-    entry, settled = ledger.entries[place], use < bar
+def _ranked(ledger: Ledger) -> list[tuple[int, float]]:
+    """Each edit's place and odds, the most valuable first."""
+    found = ledger.appraisal
+    odds = (found.good / found.ill).tolist()
+    return [(place, odds[place]) for place in np.argsort(found.ill - found.good).tolist()]
+
+
+def _decide(ledger: Ledger, place: int, odds: float, needed: Odds) -> Decision | None:
+    entry = ledger.entries[place]
     if entry.kept:
         # It stays while another kept edit builds on its text.
-        if odds < (1 if settled else UNKEEP_ODDS) and (after := ledger.switched(place)):
+        if odds < needed.unkeep and (after := ledger.switched(place)):
             return _record(ledger, place, False, after, "no longer worth its place")
         return None
     if undone := ledger.book.undone_by(entry.vetted):
         return _drop(ledger, place, f"it only takes back edit {undone}, which is judged again")
     if not (after := ledger.switched(place)):
         return _drop(ledger, place, "it does not fit with the edits that are kept")
-    if entry.passes >= LEAST_PASSES and odds > (1 if settled else KEEP_ODDS):
+    if odds > needed.keep and ledger.has_shown_itself(place):
         return _record(ledger, place, True, after, "")
-    if odds < 1 and use <= GIVE_UP * bar:
-        return _drop(ledger, place, "" if entry.trials else "too little to gain for a trial")
     return None
 
 

@@ -8,12 +8,10 @@ from caliper_opt.records.proposals import Goal
 from caliper_opt.records.skills import Edit
 from caliper_opt.search.priors import HELPS, INERT, IS_USEFUL, Floats, kind_prior
 
-PRIOR_EDITS = 25  # the prior on kinds counts as so many edits
-GRIPS = np.array([0.02, 0.35, 1.0])  # the share of its usual success that it has with a task
-HOPELESS = 0.15
-HIT = 0.5
-YIELD = 1.0
-GRIP_PRIOR = np.array([HOPELESS, 0.25, 0.75 - HOPELESS])
+PRIOR_EDITS = 40  # the prior on kinds counts as so many edits
+GRIPS = np.array([0.02, 0.35, 1.0])  # the share of its usual success that it has with one task
+HIT = 0.5  # the chance that an edit helps a task that it names, with full grip
+GRIP_PRIOR = np.array([0.15, 0.25, 0.6])
 
 
 class Experience:
@@ -27,12 +25,13 @@ class Experience:
         return np.asarray(self._grips @ GRIPS)
 
     def yielding(self) -> Floats:
-        return np.asarray(np.minimum(1, self.grip() / (GRIP_PRIOR @ GRIPS)) ** YIELD)
+        """By task: the chance that it moves at all when an edit should help it."""
+        return np.asarray(np.minimum(1, self.grip() / (GRIP_PRIOR @ GRIPS)))
 
     def kind_prior(
         self, edit: Edit, named: Sequence[int], kept: Iterable[tuple[Edit, Floats]]
     ) -> Floats:
-        """`kept` has each kept edit with its likely kind, since only dropped ones are learnt from."""
+        """`kept` has each kept edit with its likely kind, as only dropped ones are on record."""
         alike = (kinds for other, kinds in kept if _cuts(other) == _cuts(edit))
         usual = sum(alike, self._kinds[_cuts(edit)])
         usual, grip = usual / usual.sum(), self._grip_on(named)
@@ -51,6 +50,10 @@ class Experience:
         support = np.outer(evidence[:, HELPS], hits) + np.outer(evidence[:, INERT], 1 - hits)
         grips = self._grips[tasks] * support
         self._grips[tasks] = grips / grips.sum(axis=1, keepdims=True)
+
+    def forgive(self, changed: Floats) -> None:
+        """A task that an edit has helped now fails in other ways, if at all."""
+        self._grips += changed[:, None] * (GRIP_PRIOR - self._grips)
 
     def _grip_on(self, named: Sequence[int]) -> float:
         return float(self.grip()[named].mean() if named else GRIP_PRIOR @ GRIPS)

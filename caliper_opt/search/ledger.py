@@ -20,9 +20,12 @@ from caliper_opt.search.failures import FailureLog
 from caliper_opt.search.priors import Floats
 
 TASKS_PER_STALE_TRIAL = 12  # a large suite is appraised less often, so a trial's CPU stays flat
-EDIT_PRICE = 0.005  # pass rate that any change must earn...
+EDIT_PRICE = 0.002  # pass rate that any change must earn...
 CHARACTER_PRICE = 0.000005  # ...and each character that it adds
 CUT_REWARD = 2.0  # for "shorter": cutting the whole skill would be worth so many margins
+CLEAR_STEP = 0.15  # in a task's rate
+LEAST_PASSES = 2
+LEAST_LEAD = 0.5
 BASELINE_TRIALS = 8  # earlier trials of a task that an edit's counts begin with
 MOST_ERRORS = 2  # in a row, each after its retries, before a task is left alone
 
@@ -36,6 +39,8 @@ class Entry:
     kept: bool = False
     trials: int = 0  # with it
     passes: int = 0
+    lead: float = 0.0  # those passes, less the number that the best version would have had
+    missed: bool = False  # since it was kept, a task that should need it has failed without it
 
     @property
     def id(self) -> str:
@@ -81,7 +86,7 @@ class Ledger:
         if trial.status == "error":
             self._errors_in_a_row[task] += 1
             self._rearrange()
-        elif all(id in self._place_by_id for id in trial.edits):  # else one was dropped meanwhile
+        elif not self._was_aimed_at_by_dropped(trial):
             self._errors_in_a_row[task] = 0
             self._score(task, trial)
         if len(self.stale) > len(self.names) // TASKS_PER_STALE_TRIAL:
@@ -93,6 +98,7 @@ class Ledger:
         if kept != entry.kept:
             mended = self.appraisal.steps[:, place] / (1 - self.appraisal.rates)
             self.failures.outdate(id, kept, 1 - mended)
+            self.experience.forgive(mended.clip(0, 1) ** 0.5)
             self._beliefs.recentre(place, added=kept)
             entry.kept = kept
         if not kept:
@@ -102,6 +108,12 @@ class Ledger:
             self._beliefs.remove(place)
             del self.entries[place]
         self._rearrange()
+
+    def has_shown_itself(self, place: int) -> bool:
+        """No edit is kept on its promise alone, or for passing what passes anyway."""
+        entry = self.entries[place]
+        is_ahead = entry.lead >= LEAST_LEAD or self._options.goal == "shorter"
+        return entry.passes >= LEAST_PASSES and is_ahead
 
     def waiting(self) -> list[int]:
         return [place for place, entry in enumerate(self.entries) if not entry.kept]
@@ -137,6 +149,11 @@ class Ledger:
             for task, sides in zip(tasks, entry.counts[tasks].tolist(), strict=True)
         )
 
+    def _was_aimed_at_by_dropped(self, trial: Trial) -> bool:
+        """An edit that was dropped while a trial ran is taken to be inert, but not on its tasks."""
+        dropped = (id for id in trial.edits if id not in self._place_by_id)
+        return any(trial.task in self.book.edits[id].edit.tasks for id in dropped)
+
     def _score(self, task: int, trial: Trial) -> None:
         passed, switched = trial.status == "pass", self.switches(trial.edits)
         self._beliefs.observe(task, switched, passed)
@@ -145,10 +162,14 @@ class Ledger:
         self.failures.add(task, trial, failing / (failing + from_switches), is_best=not switched)
         if not switched:
             self._recent[task].append(passed)
-        for entry in [self.entries[place] for place in switched] or self.entries:
+        for place in switched or range(len(self.entries)):
+            entry = self.entries[place]
             has = entry.id in trial.edits
             entry.counts[task, int(has), int(passed)] += 1
             entry.trials += has
+            entry.lead += has * (passed - self.appraisal.rates[task])
+            if entry.kept and not (has or passed):
+                entry.missed |= bool(self.appraisal.steps[task, place] < -CLEAR_STEP)
             entry.passes += has and passed
 
     def _find(self, names: Sequence[str]) -> list[int]:

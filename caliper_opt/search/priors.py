@@ -16,20 +16,11 @@ RATE_PRIOR = np.array([0.14, 0.1, 0.1, 0.1, 0.09, 0.08, 0.09, 0.2, 0.1])
 
 HELPS, INERT, HARMS = range(3)  # what an edit does to one task
 
-SHARED = 0.22
-SOME = 0.15
-P_INERT = 0.45
-P_NARROW = 0.12
-P_BROAD = 0.035
-P_HARM = 0.3
-UP = 0.2
-DOWN = 0.33
-TILT = 2.0
-CEILING = 0.95
-FULL_CURE = 0.2
-USUAL_POWER = 0.7
-P_WIDE = 0.01
-MISHAP = 0.07
+CEILING = 0.95  # where a task that is wholly mended lands
+FULL_CURE = 0.1  # the share of help that mends a task wholly
+MISHAP = 0.04  # the rate of failures that have no cause to mend
+TILT = 2.0  # standard deviation of a suite's lean towards passing, in log odds of 1 over 0
+USUAL_POWER = 0.7  # how strongly moves lean towards the rates that are usual in the suite
 
 
 @dataclass(frozen=True)
@@ -41,16 +32,17 @@ class Reach:
     prior: dict[Goal, float]
 
 
+# These lean hopeful on purpose: a good edit that is never tried costs more than a few trials do.
 HELP_REACHES = (
-    Reach(0.01, 0.002, {"better": P_INERT, "shorter": 0.93}),  # it does nothing
-    Reach(0.7, 0.005, {"better": P_NARROW, "shorter": 0.01}),  # it mends only what it saw
-    Reach(0.92, SHARED, {"better": 1 - P_INERT - P_NARROW - P_BROAD, "shorter": 0.05}),
-    Reach(0.95, 0.85, {"better": P_BROAD, "shorter": 0.01}),  # it lifts the whole suite
+    Reach(0.01, 0.002, {"better": 0.33, "shorter": 0.93}),  # it does nothing
+    Reach(0.7, 0.005, {"better": 0.12, "shorter": 0.01}),  # it mends only what it saw
+    Reach(0.92, 0.25, {"better": 0.515, "shorter": 0.05}),  # it mends a cause that tasks share
+    Reach(0.95, 0.85, {"better": 0.035, "shorter": 0.01}),  # it lifts the whole suite
 )
 HARM_REACHES = (
-    Reach(0.002, 0.002, {"better": 1 - P_WIDE - P_HARM, "shorter": 0.75}),
-    Reach(SOME, SOME, {"better": P_HARM, "shorter": 0.13}),
-    Reach(0.7, 0.7, {"better": P_WIDE, "shorter": 0.12}),
+    Reach(0.002, 0.002, {"better": 0.79, "shorter": 0.75}),
+    Reach(0.15, 0.15, {"better": 0.2, "shorter": 0.13}),
+    Reach(0.7, 0.7, {"better": 0.01, "shorter": 0.12}),
 )
 # An edit's kind is how far its help reaches and how far its harm does.
 KINDS = tuple(itertools.product(HELP_REACHES, HARM_REACHES))
@@ -65,11 +57,11 @@ def _effects(helps: float, harms: float) -> list[float]:
 ON_NAMED = np.array([_effects(helps.named, harms.named) for helps, harms in KINDS])
 ON_OTHER = np.array([_effects(helps.other, harms.other) for helps, harms in KINDS])
 # By kind and effect: the change to expect on tasks that the suite lacks.
-NEW_TASK_STEPS = ON_OTHER * np.array([UP, 0.0, -DOWN])
+NEW_TASK_STEPS = ON_OTHER * np.array([0.2, 0.0, -0.33])
 
-
-_MISHAPS = np.minimum(0.85, MISHAP / (1 - RATES)) if MISHAP else 0 * RATES
-WHEN_NAMED = np.stack([1 - _MISHAPS, 1 + 0.7 * _MISHAPS, 1 + 0 * _MISHAPS])[:, :, None]
+# By effect and rate: an edit written for a task that seldom fails likely answers a mere mishap.
+_MISHAPS = np.minimum(0.85, MISHAP / (1 - RATES))
+WHEN_NAMED = np.stack([1 - _MISHAPS, 1 + 0.7 * _MISHAPS, np.ones_like(RATES)])[:, :, None]
 
 
 def kind_prior(goal: Goal) -> Floats:

@@ -1,9 +1,13 @@
 """How a budget is split between the search and the confirmation. All sizes are in trials."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from statistics import fmean
 
+from caliper_opt.records.runs import SearchOptions
+from caliper_opt.records.tasks import Task
 from caliper_opt.search.base import Forecast
+from caliper_opt.search.confirmation import LEAST_PAIRS, UNSEEN_PAIRS, margin_of
+from caliper_opt.search.holdout import held_out
 from caliper_opt.stats.power import USUAL_NOISE, power, smallest_gain, trials_to_confirm
 
 SMALLEST_BUDGET = 40  # under this, a confirmation would starve the search and still show little
@@ -22,42 +26,44 @@ def provable_gain(total: float) -> float | None:
     return smallest_gain(SHARES[-1] * total) if total >= SMALLEST_BUDGET else None
 
 
-@dataclass(frozen=True)
 class Sizing:
-    margin: float
-    alpha: float
-    extra: int  # for tasks that the search never saw
+    def __init__(self, tasks: Sequence[Task], options: SearchOptions, alpha: float) -> None:
+        self._margin = margin_of(options)
+        self._alpha = alpha
+        self._counted = sum(not task.variant_of for task in tasks)
+        self._for_variants = 2 * UNSEEN_PAIRS * (self._counted < len(tasks))
+        for_held_out = 2 * UNSEEN_PAIRS * bool(held_out(tasks))
+        self._least = max(SMALLEST_TEST + for_held_out, 2 * self._counted) + self._for_variants
 
     def reserve(self, total: float, forecast: Forecast) -> float:
         """The trials to hold back from the search."""
         if total < SMALLEST_BUDGET:
             return 0
-        if forecast.gain + self.margin < FINEST_GAIN:
+        if forecast.gain + self._margin < FINEST_GAIN:
             wanted = HOPEFUL_SHARE * total
         else:
             wanted = total * max(SHARES, key=lambda share: self._worth(share, total, forecast))
-        least = min(SMALLEST_TEST + self.extra, SHARES[-1] * total)
-        return max(least, min(wanted, self.largest_test(forecast)))
+        return max(min(self._least, SHARES[-1] * total), min(wanted, self.largest_test(forecast)))
 
     def fair_test(self, forecast: Forecast) -> int:
         """One that would confirm the forecast four times in five."""
-        needed = trials_to_confirm(self._lead(forecast), _noise(forecast), self.alpha)
-        return max(SMALLEST_TEST, needed) + self.extra
+        needed = trials_to_confirm(self._lead(forecast), _noise(forecast), self._alpha)
+        return max(self._least, needed + self._for_variants)
 
     def largest_test(self, forecast: Forecast) -> float:
         """More trials than this would be wasted, however many are left."""
         pairs = (SURE_ERRORS * _noise(forecast) / self._lead(forecast)) ** 2
-        return max(SMALLEST_TEST, 2 * pairs, 4 * len(forecast.noise)) + self.extra
+        return max(self._least, 2 * max(pairs, LEAST_PAIRS * self._counted) + self._for_variants)
 
     def _worth(self, share: float, total: float, forecast: Forecast) -> float:
         """The gain that the search can find, times the chance of proving it."""
         searching, lead = (1 - share) * total, self._lead(forecast)
         found = searching / (searching + HALFWAY[0] + HALFWAY[1] * len(forecast.noise))
-        chance = power(lead, share * total, _noise(forecast), DOUBT * lead, self.alpha)
+        chance = power(lead, share * total, _noise(forecast), DOUBT * lead, self._alpha)
         return found * (chance + UNPROVEN * (1 - chance))
 
     def _lead(self, forecast: Forecast) -> float:
-        return max(FINEST_GAIN, forecast.gain + self.margin)
+        return max(FINEST_GAIN, forecast.gain + self._margin)
 
 
 def _noise(forecast: Forecast) -> float:

@@ -41,7 +41,7 @@ def test_a_cure_is_found_and_confirmed(options):
     assert len(run.plan.slots) < 150
 
 
-def test_the_adaptive_search_leaves_out_what_does_nothing_or_harms():
+def test_the_adaptive_search_leaves_out_what_harms():
     def rate(text, task):
         return 0.02 if "Shout." in text and task in ("t3", "t4") else curable(text, task)
 
@@ -50,7 +50,26 @@ def test_the_adaptive_search_leaves_out_what_does_nothing_or_harms():
 
     runs = [Simulation(rate, propose, options=SearchOptions(seed=seed)).run() for seed in range(6)]
     assert all(CURE in run.best and "Shout." not in run.best for run in runs)
-    assert sum(run.best.count("Remark") for run in runs) <= len(runs)
+
+
+def test_most_idle_edits_are_left_out_even_when_tasks_pass_by_luck():
+    runs = [Simulation(lambda *_: 0.5, options=SearchOptions(seed=seed)).run() for seed in range(3)]
+    proposed = sum(len(each.edits) for run in runs for each in run.of(VettedProposal))
+    assert sum(run.best.count("Remark") for run in runs) < proposed / 2
+
+
+def test_two_edits_that_do_the_same_are_not_both_dropped():
+    def rate(text, task):
+        return curable(text.replace("Think in metres.\n", CURE), task)
+
+    def propose(brief):
+        return [
+            Edit("", "Think in metres.\n", [brief.failures[-1].task]),
+            *cure_among_others(brief),
+        ]
+
+    runs = [Simulation(rate, propose, options=SearchOptions(seed=seed)).run() for seed in range(8)]
+    assert {run.conclusion.verdict for run in runs} == {"improved"}
 
 
 @both
