@@ -3,10 +3,10 @@
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from caliper_opt.harness.prices import Prices
 from caliper_opt.records.evidence import Plan
 from caliper_opt.records.proposals import VettedProposal
 from caliper_opt.records.runs import Charge, Limits, Record, Spend
@@ -30,40 +30,6 @@ LONGEST_HOLD_UP = 600  # worker-seconds between two scored trials; more is an ou
 FAILING = 6  # faults in a row that show an outage
 
 
-@dataclass
-class Prices:
-    """The costs seen for one kind of work. Failed attempts add to the price of those that work."""
-
-    finished: int = 0
-    attempts: int = 0
-    total: float = 0.0
-    dearest: float = 0.0
-    longest: float = 0.0  # seconds
-    retried: int = 0  # in a row
-    last_fault: str = ""
-
-    def add(self, record: Trial | VettedProposal, fault: str | None) -> None:
-        self.attempts += 1
-        self.total += record.cost
-        self.dearest = max(self.dearest, record.cost)
-        self.retried = 0 if record.final else self.retried + 1
-        if fault is not None:
-            self.last_fault = fault
-            return
-        self.finished += 1
-        if record.cost:  # a trial that timed out may report none
-            self.longest = max(self.longest, record.seconds)
-
-    @property
-    def mean(self) -> float:
-        return self.total / max(self.finished, 1)
-
-    @property
-    def cautious(self) -> float:
-        """A price to plan with: the mean if costs are steady, and more if they vary."""
-        return self.mean + max(self.dearest - self.mean, 0) / 10
-
-
 class Budget:
     """A function of the records told, and the clock."""
 
@@ -73,6 +39,7 @@ class Budget:
         self._trials_if_free = trials_if_free
         self.plan: Plan | None = None
         self.slots_done = 0
+        self.awaits_first_proposal = False
         self._trial = Prices()
         self._proposal = Prices()
         self._trial_seconds: deque[float] = deque(maxlen=50)
@@ -96,6 +63,8 @@ class Budget:
             case Charge():
                 self._in_flight[record.id] = record
                 self._started += record.kind == "trial"
+                if record.kind == "proposal":
+                    self.awaits_first_proposal = not self._proposal.finished
                 self._elapsed_at_least(record.elapsed)
             case Trial():
                 self._settle(record)
@@ -104,6 +73,7 @@ class Budget:
                 self._settle(record)
                 self._proposal.add(record, record.error or None)
                 self._proposal_seconds.append(record.seconds)
+                self.awaits_first_proposal = False
             case Plan():
                 self.plan, self.slots_done = record, 0
 
@@ -154,7 +124,7 @@ class Budget:
     def failure(self) -> str:
         """The last fault of the trials or proposals, if they are failing or have never worked."""
         for prices in (self._trial, self._proposal):
-            if prices.retried >= FAILING or (prices.attempts and not prices.finished):
+            if prices.faults >= FAILING or (prices.attempts and not prices.finished):
                 return prices.last_fault or "no reason was given."
         return ""
 

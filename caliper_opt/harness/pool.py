@@ -57,10 +57,8 @@ class Pool:
             limit = limit or self.budget.obstacle("trial") or self._declined_for
             self._require_fair_end(limit, expired)
         if plan and done < len(plan.slots):
-            text = (
-                f"The {limit} limit was reached after {done} of {len(plan.slots)} planned trials."
-            )
-            self.journal.add(Note(text, "warning"))
+            part = f"{done} of {len(plan.slots)} planned trials"
+            self.journal.add(Note(f"The {limit} limit was reached after {part}.", "warning"))
 
     def _require_fair_end(self, limit: str, expired: bool) -> None:
         """A run that never had its chance stops, where an ending would say "no gain" for good."""
@@ -70,6 +68,8 @@ class Pool:
             why = f"was reached while failing: {failure}"
         elif not self.budget.scored:
             why = "was reached before any trial was scored."
+        elif limit == "time" and self.budget.awaits_first_proposal:
+            why = "was reached before the proposer had answered."
         elif expired:
             why = "passed while the run was stopped or the machine slept."
         else:

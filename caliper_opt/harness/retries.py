@@ -5,7 +5,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from caliper_opt.errors import CannotRun
 from caliper_opt.harness.budget import FAILING, WorkKind
@@ -39,6 +39,7 @@ class Streak:
     successes_before: int = 0
     since: float = 0.0
     length: int = 0
+    work: set[Hashable] = field(default_factory=set)
 
 
 class Retries:
@@ -53,8 +54,13 @@ class Retries:
 
     @property
     def concurrency(self) -> int:
-        """In an outage, one try at a time is enough to see when it ends."""
-        return 1 if self._in_outage else int(self._concurrency)
+        """When work that has worked keeps failing, one try at a time shows when that ends."""
+        is_down = self._in_outage and not self._has_worked.isdisjoint(self._by_role["trial"].work)
+        return 1 if is_down else int(self._concurrency)
+
+    @property
+    def _is_paused(self) -> bool:
+        return time.time() < self.paused_until
 
     @property
     def _in_outage(self) -> bool:
@@ -81,7 +87,8 @@ class Retries:
             told = _told_wait(role, fault, seconds_left) if fault.retry_after else 0
             self._slow_down()
             # A refusal is the provider's doing, so it gets the agent's patience whoever asked.
-            return self._pause(max(told, self._back_off("trial", role, fault, seconds_left)))
+            shared = self._back_off("trial", role, fault, seconds_left)
+            return self._pause(max(shared, told or self._rest()))
         own = self._by_work.setdefault(work, Streak(self._successes[kind]))
         own.length += 1
         # A setup that has worked and now fails is more likely an outage than a broken task.
@@ -91,25 +98,33 @@ class Retries:
             return _delay(own.length) if own.length < TASK_ATTEMPTS else None
         if self._is_singled_out(kind, work):
             return None
-        shared = self._pause(self._back_off(kind, role, fault, seconds_left))
-        return max(_delay(own.length), shared)
+        shared = self._back_off(kind, role, fault, seconds_left)
+        self._by_role[kind].work.add(work)
+        rest = self._rest() if work in self._has_worked else 0
+        return max(_delay(own.length), self._pause(max(shared, rest)))
 
     def _is_singled_out(self, kind: WorkKind, work: Hashable) -> bool:
         """Whether the faults look like this work's own, and not like an outage."""
         own = self._by_work[work]
         if own.length < PATIENCE[kind].attempts:
             return False
-        return self._successes[kind] > own.successes_before or work not in self._has_worked
+        if self._successes[kind] > own.successes_before:
+            return True
+        if kind == "judge":  # its episode is paid for, so it is kept if others fail too
+            return self._by_role.get(kind, Streak()).work <= {work}
+        return self._successes[kind] > 0 and work not in self._has_worked
 
     def _back_off(self, kind: WorkKind, role: str, fault: Fault, seconds_left: float) -> float:
         streak = self._by_role.setdefault(kind, Streak(since=time.monotonic()))
-        streak.length += 1
+        streak.length += not (self._is_paused and streak.length)  # faults together count once
         if streak.length >= PATIENCE[kind].streak and self._is_hopeless(kind, fault, seconds_left):
             raise CannotRun(f"The {role} failed {streak.length} times in a row: {fault.message}")
-        # Half, so that other work gets a turn and shows whether the provider is up. In a long
-        # outage the tries grow rarer still, because the limits count them.
-        lasted = time.monotonic() - streak.since
-        return max(_delay(streak.length) / 2, min(lasted / 5, LONGEST_PAUSE))
+        # Half, so that other work gets a turn and shows whether the provider is up.
+        return _delay(streak.length) / 2
+
+    def _rest(self) -> float:
+        """When the provider is surely down, tries grow rare, because the limits count them."""
+        return min((time.monotonic() - self._by_role["trial"].since) / 5, LONGEST_PAUSE)
 
     def _is_hopeless(self, kind: WorkKind, fault: Fault, seconds_left: float) -> bool:
         has_answered = self._successes[kind] or fault.retry_after
@@ -119,7 +134,7 @@ class Retries:
         return (lasted or not has_answered) and not self._in_outage
 
     def _slow_down(self) -> None:
-        if time.time() >= self.paused_until:  # calls refused together count once
+        if not self._is_paused:  # calls refused together count once
             self._concurrency = max(1.0, self._concurrency / 2)
 
     def _pause(self, seconds: float) -> float:

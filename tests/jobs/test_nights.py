@@ -72,7 +72,20 @@ def test_an_outage_of_an_hour_is_waited_out_with_few_tries(monkeypatch):
     night = Night(monkeypatch, 1, lambda night: (0, 1, DOWN) if 300 < night.now < 3900 else FINE)
     assert night.run(Limits(trials=400, seconds=8 * 3600), workers=4).gain is not None
     assert night.now > 3900
-    assert night.budget.spend.errors < 50
+    assert night.budget.spend.errors < 100  # two a minute from each worker would be 480
+
+
+def test_an_edit_that_makes_every_trial_err_does_not_hold_up_the_night(monkeypatch):
+    night = Night(monkeypatch, 1, lambda n: (0, 1, DOWN) if "Rule 1." in n.skill else FINE)
+    night.run(Limits(trials=400, seconds=8 * 3600), workers=4)
+    assert night.budget.spend.errors
+    assert night.now < 2 * 3600
+
+
+def test_a_burst_of_refusals_before_the_first_answer_does_not_stop_the_run(monkeypatch):
+    night = Night(monkeypatch, 1, lambda night: (0, 0.2, REFUSED) if len(night) >= 2 else FINE)
+    night.run(Limits(trials=100), workers=32, task_count=30)
+    assert night.budget.spend.errors > 20
 
 
 def test_an_outage_that_lasts_gives_no_verdict(monkeypatch):
@@ -102,6 +115,12 @@ def test_a_proposer_whose_prompts_never_fit_stops_the_run(monkeypatch):
     night = Night(monkeypatch, 1, lambda night: FINE, lambda night: (0, 1, too_long))
     with pytest.raises(CannotRun, match="too long"):
         night.run(Limits(trials=300), workers=1)
+
+
+def test_a_proposer_that_is_silent_until_the_deadline_gives_no_verdict(monkeypatch):
+    night = Night(monkeypatch, 1, lambda night: FINE, lambda night: (0, 600, DOWN))
+    with pytest.raises(CannotRun, match="before the proposer had answered"):
+        night.run(Limits(seconds=400), workers=4)
 
 
 def test_a_usage_limit_whose_reset_has_just_passed_is_tried_again(monkeypatch):

@@ -81,7 +81,7 @@ def test_try_again_later_is_retried_and_never_scored(project):
 
 def test_a_dead_provider_gives_no_score_and_the_run_can_go_on(project):
     project.agent = lambda call: BUSY
-    result = project.json("run skills/jobs --k 1", code=2)
+    result = project.json("run skills/jobs --task alpha --k 4", code=2)
     assert result["pass_rate"] is None
     assert "in a row" in result["error"]
     project.agent = lambda call: say("right")

@@ -18,8 +18,6 @@ from caliper_opt.search.campaign import Campaign
 from caliper_opt.skill.editor import Editor
 from caliper_opt.skill.loading import skill_from_text
 
-TASKS = [Task(f"task-{number}", f"Do job {number}.") for number in range(6)]
-
 
 class Night:
     """The pool's threads and its work. The second edit proposed lifts the pass rate.
@@ -37,10 +35,11 @@ class Night:
             monkeypatch.setattr(module, "time", clock)
         monkeypatch.setattr(retries, "random", random.Random(seed))
 
-    def run(self, limits, workers):
+    def run(self, limits, workers, task_count=6):
+        tasks = [Task(f"task-{number}", f"Do job {number}.") for number in range(task_count)]
         options = SearchOptions(seed=self.seed)
-        editor = Editor(skill_from_text("Do the job.\n"), TASKS, options)
-        campaign = Campaign(editor, TASKS, options)
+        editor = Editor(skill_from_text("Do the job.\n"), tasks, options)
+        campaign = Campaign(editor, tasks, options)
         self.budget, self.vet = budget.Budget(limits), editor.vet
         journal = Journal([self.budget.tell, campaign.tell])
         self.budget.start_clock()
@@ -48,10 +47,11 @@ class Night:
         return campaign.conclusion()
 
     def trial(self, order, unjudged):
+        self.skill = order.version.skill.text
         usage, fault = self._spend(self._trial)
         if fault:
             return TrialResult("error", fault.message, usage=usage, fault=fault)
-        passed = self.dice.random() < 0.4 + 0.2 * ("Rule 2." in order.version.skill.text)
+        passed = self.dice.random() < 0.4 + 0.2 * ("Rule 2." in self.skill)
         return TrialResult("pass" if passed else "fail", "wrong", usage=usage)
 
     def propose(self, brief):
