@@ -54,7 +54,7 @@ class Reporter:
             except CaliperError as refusal:
                 applied, problem = None, refusal
             document = self._show(store, run, ending, records, applied)
-            problem = problem or unscored(ending)
+            problem = problem or unscored(ending, records)
         if finish.stopped:
             again = wording.command(f"resume {run.id}", store.runs_dir)
             problem = type(finish.stopped)(f"{finish.stopped}\nTo go on: {again}")

@@ -1,8 +1,11 @@
 """Whether a finished measurement should fail a build."""
 
+from collections.abc import Iterable
+
 from caliper_opt.errors import CannotRun
 from caliper_opt.records.evidence import Measurement
-from caliper_opt.records.runs import Ending, Run
+from caliper_opt.records.runs import Ending, Record, Run
+from caliper_opt.records.trials import Trial
 from caliper_opt.stats.gates import below_pass_rate, regressed
 
 GATE_FAILED = 3
@@ -22,7 +25,7 @@ def failed_gate_of(run: Run, ending: Ending) -> str:
     return ""
 
 
-def unscored(ending: Ending) -> CannotRun | None:
+def unscored(ending: Ending, records: Iterable[Record] = ()) -> CannotRun | None:
     """A pass rate that leaves out a task must not look like a clean result."""
     if not isinstance(ending.result, Measurement):
         return None
@@ -31,4 +34,6 @@ def unscored(ending: Ending) -> CannotRun | None:
     if not missing:
         return None
     more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-    return CannotRun(f"No trial was scored for: {', '.join(missing[:5])}{more}.")
+    reasons = (r.feedback for r in records if isinstance(r, Trial) and r.task == missing[0])
+    names = ", ".join(missing[:5])
+    return CannotRun(f"No trial was scored for: {names}{more}. {next(reasons, '')}".strip())

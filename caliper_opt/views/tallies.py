@@ -72,4 +72,8 @@ def rate_rows(scores: Sequence[Score]) -> list[list[str]]:
         [f"pass@{k} (any of {k})", *(numbers.percent(score.pass_at_k) for score in scores)],
         [f"pass^{k} (all of {k})", *(numbers.percent(score.pass_all_k) for score in scores)],
     ]
-    return rows if k > 1 else rows[:2]
+    rows = rows if k > 1 else rows[:2]
+    scored = [sum(tally.scored > 0 for _, tally in score.tallies) for score in scores]
+    if min(scored) < (tasks := len(scores[-1].tallies)):
+        rows.insert(1, ["tasks that it covers", *(f"{count} of {tasks}" for count in scored)])
+    return rows

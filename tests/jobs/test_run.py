@@ -102,5 +102,6 @@ def test_a_setup_that_has_worked_is_given_time_to_work_again(project):
 def test_a_task_that_cannot_be_set_up_is_named(project):
     project.add_skill("jobs", ["alpha"], check={"assert": "assert answer", "setup": "exit 9"})
     finished = project.run("run skills/jobs --k 1", code=2)
-    assert "No trial was scored for: alpha" in one_line(finished.stderr)
+    assert "No trial was scored for: alpha. `setup` exited" in one_line(finished.stderr)
+    assert "covers 0 of 1" in one_line(finished.stdout)
     assert not project.calls
