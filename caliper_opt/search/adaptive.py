@@ -6,6 +6,7 @@ are the better buy. An edit on which no trial is worth the bar any more is kept 
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 from caliper_opt.records.evidence import Decision
@@ -32,7 +33,6 @@ PATIENCE = 20  # trials, and one for each task
 JUDGING_TRIALS = 8  # about what it takes to judge one proposal's edits
 UNCOUNTED_PRICE = 6  # in trials; a proposal that no limit counts still takes the user's time
 TRIALS_WHILE_PROPOSING = 8  # for each worker; past that, waiting beats trials of little use
-FLATTERY = 0.85  # the share of the search's own estimate that fresh trials tend to bear out
 STALLED_TRIALS = 1000
 SPOTLESS_TRIALS = (40, 240)  # fewest and most to watch before deciding that nothing fails any more
 FLAKES = 0.015  # the share of them that may fail all the same
@@ -50,6 +50,7 @@ class AdaptiveSearch:
         self._trials = 0
         self._outcomes = bytearray()  # of the trials of whichever version was best: 1 for a pass
         self._first_results: dict[str, Status] = {}  # of the original, by task
+        self._latest: deque[Status] = deque(maxlen=20)  # of any version
         self._record = (0.0, 0)  # the best version's highest worth so far, and the trials by then
 
     def ask(self, room: Room) -> TrialOrder | Brief | Decision | Finished | None:
@@ -61,6 +62,7 @@ class AdaptiveSearch:
 
     def tell_trial(self, trial: Trial) -> None:
         self._trials += 1
+        self._latest.append(trial.status)
         if trial.edits == self._book.best.edits and trial.status != "error":
             self._outcomes.append(trial.status == "pass")
         if not trial.edits:
@@ -87,12 +89,15 @@ class AdaptiveSearch:
     def forecast(self) -> Forecast:
         before, after = self._ledger.original_rates(), self._ledger.appraisal.rates
         noise = dict(zip(self._ledger.names, map(pair_noise, before, after), strict=True))
-        gain = self._ledger.suite_gain()
-        # The model doubts a leap of the whole suite, even when the first trials leave no doubt.
-        if first := mean_rate([tally(self._first_results.values())]):
-            leap = float(after.mean()) - first.interval[1]
-            gain = max(gain, leap) if self._book.best.edits else gain
-        return Forecast(FLATTERY * gain, noise)
+        return Forecast(max(self._ledger.suite_gain(), self._leap()), noise)
+
+    def _leap(self) -> float:
+        """A cautious gain from plain counts: the model is slow to believe that all tasks rose."""
+        first = mean_rate([tally(self._first_results.values())])
+        now = mean_rate([tally(self._latest)])
+        if not (first and now and self._book.best.edits):
+            return 0.0
+        return max(float(self._ledger.appraisal.rates.mean()), now.interval[0]) - first.interval[1]
 
     def _step(self, room: Room) -> TrialOrder | Brief | Decision | Finished | None:
         chooser, bar = self._chooser, self._bar(room)

@@ -114,4 +114,4 @@ def _covariances(
 
 
 def _noise(rates: Floats) -> Floats:
-    return np.maximum(rates * (1 - rates), RATES[0])
+    return np.asarray(np.maximum(rates * (1 - rates), RATES[0]))

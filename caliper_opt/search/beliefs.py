@@ -45,7 +45,7 @@ class Beliefs:
         self._named = np.zeros((tasks, 0, 1), dtype=bool)  # t e 1
         self._rates = np.tile(priors.RATE_PRIOR, (tasks, 1))  # t g: what no table accounts for
         self._original = np.tile(RATES, (tasks, 1))  # t g: the original's rate, given the best's
-        self._tables = np.zeros((tasks, 0, 3, GRID, GRID))  # t e k g h
+        self._tables: Floats = np.zeros((tasks, 0, 3, GRID, GRID))  # t e k g h
         self._sums = _sums(self._tables)  # t e power k g
         self._odds = np.zeros((tasks, 0, 3))  # t e k: what the edit's other tasks suggest
         self._kind_priors = np.zeros((0, len(priors.KINDS)))
@@ -87,16 +87,15 @@ class Beliefs:
     def observe(self, task: int, switched: Sequence[int], passed: bool) -> None:
         """One trial of the best version with some edits switched.
 
-        That is one edit at most, unless the best version changed while the trial ran. Then each
-        edit is updated as if the others had their expected effects.
+        Where there are several, each is updated as if the others took their expected steps.
         """
-        ratios = [self._expected_ratio(task, edit) for edit in switched] if switched[1:] else []
-        together = np.prod(ratios, axis=0) if ratios else 1.0
-        overall = _likelihood(RATES * together, passed)
+        steps = [self._expected_step(task, edit) for edit in switched]
+        together = sum(steps, np.zeros(GRID))
+        overall = _likelihood(RATES + together, passed)
         self._rates[task] = _normalised(self._rates[task] * overall)
-        for place, edit in enumerate(switched):
-            others = (together / ratios[place])[:, None] if ratios else 1.0
-            self._weigh(task, edit, _likelihood(RATES * others, passed) / overall[:, None])
+        for edit, step in zip(switched, steps, strict=True):
+            others = (together - step)[:, None]
+            self._weigh(task, edit, _likelihood(RATES + others, passed) / overall[:, None])
 
     def blame(self, tasks: Sequence[int], edit: int) -> None:
         """The proposer read failures of these tasks, and asked to take this edit back."""
@@ -163,18 +162,21 @@ class Beliefs:
         return table
 
     def _by_kind(self, values: Floats) -> Floats:
-        return np.where(self._named, values @ priors.ON_NAMED.T, values @ priors.ON_OTHER.T)
+        return self._pick(values @ priors.ON_NAMED.T, values @ priors.ON_OTHER.T)
 
     def _by_effect(self, values: Floats) -> Floats:
-        return np.where(self._named, values @ priors.ON_NAMED, values @ priors.ON_OTHER)
+        return self._pick(values @ priors.ON_NAMED, values @ priors.ON_OTHER)
+
+    def _pick(self, if_named: Floats, otherwise: Floats) -> Floats:
+        return np.asarray(np.where(self._named, if_named, otherwise))
 
     def _messages(self) -> Floats:
         """t e g: what each edit's trials say of the best version's rate."""
         return _normalised((self._odds[:, :, None] @ self._sums[:, :, 0])[:, :, 0]) + TINY
 
-    def _expected_ratio(self, task: int, edit: int) -> Floats:
+    def _expected_step(self, task: int, edit: int) -> Floats:
         mass, step, _ = self._odds[task, edit] @ self._sums[task, edit]
-        return np.asarray(1 + step / (mass + TINY) / RATES)
+        return np.asarray(step / (mass + TINY))
 
     def _weigh(self, task: int, edit: int, weights: Floats) -> None:
         table = self._tables[task, edit]
@@ -195,7 +197,7 @@ def _sums(tables: Floats) -> Floats:
 
 def _likelihood(rates: Floats, passed: bool) -> Floats:
     chance = np.minimum(np.maximum(rates, RATES[0]), RATES[-1])
-    return chance if passed else 1 - chance
+    return np.asarray(chance if passed else 1 - chance)
 
 
 def _normalised(weights: Floats) -> Floats:

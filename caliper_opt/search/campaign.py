@@ -73,7 +73,7 @@ class Campaign:
         total = spent + room.trials
         if total < SMALLEST_BUDGET and not self._warned:
             return TOO_SMALL
-        search_room = replace(room, trials=room.trials - self._held_back(total))
+        search_room = replace(room, trials=room.trials - self._held_back(total, room.trials))
         bare_order = self._bare.next_order() if search_room.trials >= 1 else None
         step = bare_order or self._search.ask(search_room)
         if isinstance(step, Finished):
@@ -110,7 +110,7 @@ class Campaign:
         return Conclusion(
             "unconfirmed",
             "untested",
-            "The search found a candidate, but too little budget was left to confirm it.",
+            "The search found a candidate, but the budget was too small to confirm such a gain.",
             original,
             self.best,
             more_trials=self._sizing.fair_test(self._search.forecast()),
@@ -121,9 +121,9 @@ class Campaign:
     def _has_candidate(self) -> bool:
         return self.best.skill.id != self._book.original.skill.id
 
-    def _held_back(self, total: float) -> float:
+    def _held_back(self, total: float, left: float) -> float:
         if self._trials >= self._resize_at or total < 2 * self._reserve:
-            self._reserve = self._sizing.reserve(total, self._search.forecast())
+            self._reserve = self._sizing.reserve(total, left, self._search.forecast())
             self._resize_at = self._trials + RESIZE_AFTER * min(total, 5 * self._trials)
         return self._reserve
 

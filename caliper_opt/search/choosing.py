@@ -14,6 +14,9 @@ BEST = -1  # the column of trials with no edit switched
 SAME_TRIAL = 0.5  # what is left of a trial's use for each like it whose result is not yet known
 SAME_EDIT = 0.7  # the same, for each with its edit on any task
 HUNT = 0.6  # a new failure is sought if it promises this share of what those at hand do
+LONGEST_HUNT = 25  # trials since the last brief, after which one fresh failure will do
+STUCK = 0.3  # a pass rate
+MOST_ALLIES = 3
 FLOOR = 0.04  # failures that no edit will mend
 
 
@@ -57,7 +60,7 @@ class Chooser:
             if self._is_screened_out(task, column):
                 uses[task, column] = 0
             elif version := self._ledger.switched(column):
-                return self._order(version, task)
+                return self._order(self._with_allies(task, column) or version, task)
             else:
                 uses[:, column] = 0
 
@@ -73,6 +76,7 @@ class Chooser:
         task = int(hope.argmax())
         at_hand = np.sort(promise * relevance)[-MAX_EDITS:].mean()
         needed = hope[task] > HUNT * at_hand and relevance.sum() < FAILURES_SHOWN
+        needed &= self.since_brief < LONGEST_HUNT or relevance.max() < 0.5
         if self._options.goal == "shorter":  # cuts need no failures, only a baseline
             needed = self._trials.sum() < min(len(self._trials), FAILURES_SHOWN)
         return self._order(ledger.book.best, task) if needed or not needed_only else None
@@ -87,7 +91,10 @@ class Chooser:
         ledger, found = self._ledger, self._ledger.appraisal
         uses = np.column_stack([found.use_of_switch, found.use_of_best])
         for place, entry in enumerate(ledger.entries):
-            if entry.kept and not entry.missed:
+            if entry.rechecks and found.good[place] < found.ill[place]:
+                mended = found.rates - ledger.original_rates() - (uses[:, place] == 0)
+                uses[mended.argmax(), place] += 2 * bar * uses[:, place].any()
+            elif entry.kept and not entry.missed:
                 # Another edit may be what mended its tasks, which only a trial without it shows.
                 needy = (found.steps[:, place] < -CLEAR_STEP) & (uses[:, place] > 0)
                 uses[needy, place] += bar
@@ -105,6 +112,18 @@ class Chooser:
                 uses[:, column] *= 1 if column == BEST else SAME_EDIT
         return uses
 
+    def _with_allies(self, task: int, place: int) -> Version | None:
+        """A task that seldom passes may fail in two ways, and yield only to two edits at once."""
+        ledger, found = self._ledger, self._ledger.appraisal
+        aimed = [each for each in ledger.waiting() if task in ledger.entries[each].named]
+        if found.rates[task] > STUCK or place not in aimed or len(aimed) == 1:
+            return None
+        aimed.sort(key=lambda each: (each != place, -found.steps[task, each]))
+        allies = [ledger.entries[each].id for each in aimed[:MOST_ALLIES]]
+        if ledger.names[task] in ledger.book.quoted(allies):
+            return None
+        return ledger.book.compose([*ledger.book.best.edits, *allies])
+
     def _is_screened_out(self, task: int, place: int) -> bool:
         """An edit that is still behind after k trials of a task gets no more of them."""
         entry, found = self._ledger.entries[place], self._ledger.appraisal
@@ -118,7 +137,7 @@ class Chooser:
         promise = gaps * ledger.experience.grip() * ledger.usable
         for failures in self.briefs:
             promise[[ledger.places[failure.task] for failure in failures[:MAX_EDITS]]] /= 2
-        return promise
+        return np.asarray(promise)
 
     def _unknown(self) -> list[tuple[int, tuple[str, ...]]]:
         """Trials that the appraisal knows nothing of."""

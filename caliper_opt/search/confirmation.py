@@ -77,6 +77,6 @@ def _share_out(
         _, _, place, task = queue[0]
         count = counts[task] = counts.get(task, 0) + 1
         cut = noise.get(task, USUAL_NOISE) ** 2 / (count * (count + 1))
-        rank = (count, 0.0) if count < floors[task] else (math.inf, -cut)
+        rank = (float(count), 0.0) if count < floors[task] else (math.inf, -cut)
         heapq.heapreplace(queue, (*rank, place, task))
     return counts

@@ -62,7 +62,7 @@ def _decide(ledger: Ledger, place: int, odds: float, needed: Odds) -> Decision |
     entry = ledger.entries[place]
     if entry.kept:
         # It stays while another kept edit builds on its text.
-        if odds < needed.unkeep and (after := ledger.switched(place)):
+        if odds < needed.unkeep and not entry.rechecks and (after := ledger.switched(place)):
             return _record(ledger, place, False, after, "no longer worth its place")
         return None
     if undone := ledger.book.undone_by(entry.vetted):

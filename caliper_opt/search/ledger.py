@@ -26,6 +26,7 @@ CUT_REWARD = 2.0  # for "shorter": cutting the whole skill would be worth so man
 CLEAR_STEP = 0.15  # in a task's rate
 LEAST_PASSES = 2
 LEAST_LEAD = 0.5
+RECHECKS = 2
 BASELINE_TRIALS = 8  # earlier trials of a task that an edit's counts begin with
 MOST_ERRORS = 2  # in a row, each after its retries, before a task is left alone
 
@@ -40,6 +41,8 @@ class Entry:
     trials: int = 0  # with it
     passes: int = 0
     lead: float = 0.0  # those passes, less the number that the best version would have had
+    spared: bool = False  # since it was kept, a trial has passed without it
+    rechecks: int = 0  # trials without it that are owed before it may be dropped
     missed: bool = False  # since it was kept, a task that should need it has failed without it
 
     @property
@@ -101,6 +104,8 @@ class Ledger:
             self.experience.forgive(mended.clip(0, 1) ** 0.5)
             self._beliefs.recentre(place, added=kept)
             entry.kept = kept
+            if not kept:
+                self._doubt_the_spared()
         if not kept:
             self.experience.learn_kind(entry.vetted.edit, entry.named, found.kinds[place])
             tried = [task for task in entry.named if entry.counts[task, 1].any()]
@@ -163,14 +168,26 @@ class Ledger:
         if not switched:
             self._recent[task].append(passed)
         for place in switched or range(len(self.entries)):
-            entry = self.entries[place]
-            has = entry.id in trial.edits
-            entry.counts[task, int(has), int(passed)] += 1
-            entry.trials += has
-            entry.lead += has * (passed - self.appraisal.rates[task])
-            if entry.kept and not (has or passed):
-                entry.missed |= bool(self.appraisal.steps[task, place] < -CLEAR_STEP)
-            entry.passes += has and passed
+            self._count(place, task, trial)
+
+    def _count(self, place: int, task: int, trial: Trial) -> None:
+        entry, passed = self.entries[place], trial.status == "pass"
+        has = entry.id in trial.edits
+        entry.counts[task, int(has), int(passed)] += 1
+        if has:
+            entry.trials += 1
+            entry.passes += passed
+            entry.lead += passed - self.appraisal.rates[task]
+        elif entry.kept:
+            entry.spared |= passed
+            entry.missed |= not passed and bool(self.appraisal.steps[task, place] < -CLEAR_STEP)
+            if all(id in self._place_by_id for id in trial.edits):
+                entry.rechecks = max(0, entry.rechecks - 1)
+
+    def _doubt_the_spared(self) -> None:
+        """Of two edits that do the same, each seems idle while the other is there."""
+        for entry in self.entries:
+            entry.rechecks = RECHECKS * entry.spared
 
     def _find(self, names: Sequence[str]) -> list[int]:
         return [self.places[name] for name in names if name in self.places]

@@ -12,10 +12,13 @@ from caliper_opt.stats.power import USUAL_NOISE, power, smallest_gain, trials_to
 
 SMALLEST_BUDGET = 40  # under this, a confirmation would starve the search and still show little
 SMALLEST_TEST = 16
+USUAL_GAIN = 0.2
+FAIR_CHANCE = 0.75  # of success, for a test that takes much of a small budget
 SHARES = [share / 100 for share in range(6, 51, 2)]
 HALFWAY = (40, 6)  # a search finds half of what it could after so many trials, and so many a task
 HOPEFUL_SHARE = 0.2  # held back while there is no candidate yet
 UNPROVEN = 0.2  # what a gain is worth without proof, against one with it
+LOST_ON_HELD_OUT = 0.7  # the share of a forecast gain that they do not see
 DOUBT = 0.25  # a forecast's standard deviation, as a share of its gain
 SURE_ERRORS = 6  # a gain of so many standard errors needs no larger test
 FINEST_GAIN = 0.02  # no test is sized for less
@@ -33,17 +36,22 @@ class Sizing:
         self._counted = sum(not task.variant_of for task in tasks)
         self._for_variants = 2 * UNSEEN_PAIRS * (self._counted < len(tasks))
         for_held_out = 2 * UNSEEN_PAIRS * bool(held_out(tasks))
+        self._reach = 1 - LOST_ON_HELD_OUT * len(held_out(tasks)) / max(1, self._counted)
         self._least = max(SMALLEST_TEST + for_held_out, 2 * self._counted) + self._for_variants
 
-    def reserve(self, total: float, forecast: Forecast) -> float:
+    def reserve(self, total: float, left: float, forecast: Forecast) -> float:
         """The trials to hold back from the search."""
-        if total < SMALLEST_BUDGET:
+        provable = provable_gain(total)
+        if provable is None:
             return 0
         if forecast.gain + self._margin < FINEST_GAIN:
             wanted = HOPEFUL_SHARE * total
         else:
             wanted = total * max(SHARES, key=lambda share: self._worth(share, total, forecast))
-        return max(min(self._least, SHARES[-1] * total), min(wanted, self.largest_test(forecast)))
+        size = max(min(self._least, SHARES[-1] * total), min(wanted, self.largest_test(forecast)))
+        # A budget that cannot confirm a usual gain does not gamble half of itself on trying.
+        is_gamble = self._chance(max(1, min(size, left)), forecast) < FAIR_CHANCE
+        return 0 if provable > USUAL_GAIN and is_gamble and not self._margin else size
 
     def fair_test(self, forecast: Forecast) -> int:
         """One that would confirm the forecast four times in five."""
@@ -57,13 +65,17 @@ class Sizing:
 
     def _worth(self, share: float, total: float, forecast: Forecast) -> float:
         """The gain that the search can find, times the chance of proving it."""
-        searching, lead = (1 - share) * total, self._lead(forecast)
+        searching = (1 - share) * total
         found = searching / (searching + HALFWAY[0] + HALFWAY[1] * len(forecast.noise))
-        chance = power(lead, share * total, _noise(forecast), DOUBT * lead, self._alpha)
+        chance = self._chance(share * total, forecast)
         return found * (chance + UNPROVEN * (1 - chance))
 
+    def _chance(self, trials: float, forecast: Forecast) -> float:
+        lead = self._lead(forecast)
+        return power(lead, trials, _noise(forecast), DOUBT * lead, self._alpha)
+
     def _lead(self, forecast: Forecast) -> float:
-        return max(FINEST_GAIN, forecast.gain + self._margin)
+        return max(FINEST_GAIN, self._reach * forecast.gain + self._margin)
 
 
 def _noise(forecast: Forecast) -> float:

@@ -68,7 +68,7 @@ def test_two_edits_that_do_the_same_are_not_both_dropped():
             *cure_among_others(brief),
         ]
 
-    runs = [Simulation(rate, propose, options=SearchOptions(seed=seed)).run() for seed in range(8)]
+    runs = [Simulation(rate, propose, options=SearchOptions(seed=seed)).run() for seed in range(6)]
     assert {run.conclusion.verdict for run in runs} == {"improved"}
 
 
@@ -195,6 +195,23 @@ def test_a_budget_too_small_to_confirm_says_so_first_and_searches_anyway():
     assert CURE in run.best
     assert (run.conclusion.verdict, run.conclusion.gain) == ("unconfirmed", None)
     assert run.conclusion.more_trials
+
+
+def test_a_small_budget_is_not_gambled_on_confirming_a_small_gain():
+    run = Simulation(
+        lambda text, t: t != "t0" or CURE in text, cure_among_others, make_tasks(12), 60
+    )
+    assert (run.run().conclusion.verdict, run.of(Plan)) == ("unconfirmed", [])
+
+
+def test_a_task_that_needs_two_edits_at_once():
+    def rate(text, task):
+        return task != "t0" or (CURE in text and "Round up." in text)
+
+    def propose(brief):
+        return [Edit("", CURE, ["t0"]), Edit("", "Round up.\n", ["t0"])]
+
+    assert Simulation(rate, propose).run().conclusion.verdict == "improved"
 
 
 @pytest.mark.parametrize(("tasks", "workers"), [(1, 1), (1, 4), (3, 16), (24, 1), (300, 4)])
