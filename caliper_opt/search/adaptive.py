@@ -6,6 +6,7 @@ are the better buy. An edit on which no trial is worth the bar any more is kept 
 """
 
 import math
+import random
 from collections import deque
 from collections.abc import Sequence
 
@@ -33,6 +34,7 @@ PATIENCE = 20  # trials, and one for each task
 JUDGING_TRIALS = 8  # about what it takes to judge one proposal's edits
 UNCOUNTED_PRICE = 6  # in trials; a proposal that no limit counts still takes the user's time
 TRIALS_WHILE_PROPOSING = 8  # for each worker; past that, waiting beats trials of little use
+MOST_TASKS = 150  # each edit costs CPU for each task; the confirmation still covers them all
 STALLED_TRIALS = 1000
 SPOTLESS_TRIALS = (40, 240)  # fewest and most to watch before deciding that nothing fails any more
 FLAKES = 0.015  # the share of them that may fail all the same
@@ -40,6 +42,8 @@ FLAKES = 0.015  # the share of them that may fail all the same
 
 class AdaptiveSearch:
     def __init__(self, book: EditBook, tasks: Sequence[Task], options: SearchOptions) -> None:
+        if len(tasks) > MOST_TASKS:
+            tasks = random.Random(options.seed).sample(tasks, MOST_TASKS)
         self._book = book
         self._goal = options.goal
         self._ledger = Ledger(book, tasks, options)
