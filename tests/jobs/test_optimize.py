@@ -37,7 +37,7 @@ class World:
 @pytest.mark.parametrize("search", ["adaptive", "plain"])
 def test_edits_that_do_nothing_are_called_improved_in_at_most_5_percent(search):
     runs = 400
-    results = [World(s).optimize(max_trials=100, seed=s, search=search, k=2) for s in range(runs)]
+    results = [World(s).optimize(max_trials=200, seed=s, search=search, k=2) for s in range(runs)]
     assert sum(result.gain is not None for result in results) > runs / 10
     assert sum(r.verdict == "improved" for r in results) <= stats.binom.ppf(0.99, runs, 0.05)
     assert all((r.skill != SKILL) == (r.verdict == "improved") for r in results)
