@@ -27,6 +27,7 @@ from caliper_opt.stats.intervals import mean_rate
 from caliper_opt.stats.power import pair_noise
 
 BAR = 0.4
+WORKERS_PER_BRIEF = 6
 BAR_MEMORY = 7  # proposals
 AMPLE_TRIALS = 10  # for each task, and ten more tasks; a smaller search is in haste
 MOST_HASTE = 3
@@ -132,7 +133,7 @@ class AdaptiveSearch:
         """Several workers need several briefs in flight, but never two with no trial between."""
         needed = room.proposal_price + (JUDGING_TRIALS if self._fruitful else 2)
         return (
-            len(self._chooser.briefs) <= room.workers // 6
+            len(self._chooser.briefs) <= room.workers // WORKERS_PER_BRIEF
             and self._chooser.since_brief > 0
             and room.trials >= needed
         )

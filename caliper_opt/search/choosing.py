@@ -13,6 +13,7 @@ from caliper_opt.search.priors import Floats
 BEST = -1  # the column of trials with no edit switched
 SAME_TRIAL = 0.5  # what is left of a trial's use for each like it whose result is not yet known
 SAME_EDIT = 0.7  # the same, for each with its edit on any task
+SAME_TASK = 0.7  # the same, for each in flight on its task
 HUNT = 0.6  # a new failure is sought if it promises this share of what those at hand do
 LONGEST_HUNT = 25  # trials since the last brief, after which one fresh failure will do
 STUCK = 0.3  # a pass rate
@@ -110,6 +111,8 @@ class Chooser:
             for column in ledger.switches(edits) or [BEST]:
                 uses[task, column] *= SAME_TRIAL
                 uses[:, column] *= 1 if column == BEST else SAME_EDIT
+        for name, _ in self._in_flight:
+            uses[ledger.places[name]] *= SAME_TASK
         return uses
 
     def _with_allies(self, task: int, place: int) -> Version | None:
