@@ -3,6 +3,7 @@
 Trials sleep from 0.1 to 1 s, and a proposal as long as three average trials.
 """
 
+import math
 import random
 import sys
 import threading
@@ -18,8 +19,9 @@ WORKERS = 16
 FASTEST, SLOWEST = 0.1, 1.0
 
 
-def busy_share(scenario: Scenario, seed: int) -> float:
+def busy_share(scenario: Scenario, limit: str, seed: int = 1) -> float:
     world, lock, dice, slept = World(scenario, seed), threading.Lock(), random.Random(seed), []
+    world.overdraft = math.inf  # `max_trials` does not count proposals, as the world does
 
     def work(seconds: float) -> None:
         time.sleep(seconds)
@@ -46,14 +48,15 @@ def busy_share(scenario: Scenario, seed: int) -> float:
         tasks=world.tasks,
         run_trial=run_trial,
         propose=propose,
-        max_cost=world.budget,
         workers=WORKERS,
         seed=seed,
+        **{limit: world.budget},
     )
     return sum(slept) / (WORKERS * (time.perf_counter() - began))
 
 
 if __name__ == "__main__":
-    for tasks, budget in ((6, 400), (20, 1000), (40, 2000)):
-        shares = [busy_share(Scenario("", tasks, budget), seed) for seed in (1, 2, 3)]
-        print(f"{tasks} tasks, budget {budget}: {', '.join(f'{share:.0%}' for share in shares)}")
+    for tasks, budget in ((6, 400), (20, 1000)):
+        for limit in ("max_trials", "max_cost"):
+            share = busy_share(Scenario("", tasks, budget), limit)
+            print(f"{tasks} tasks, {limit}={budget}: {share:.0%}")
