@@ -196,9 +196,5 @@ def test_the_python_api_does_what_the_commands_do(project, monkeypatch):
 def test_ctrl_c_reaches_the_api_s_caller_as_a_keyboard_interrupt(project, monkeypatch):
     monkeypatch.chdir(project.root)
     project.agent = lambda call: os.kill(os.getpid(), signal.SIGINT) or "sleep 600"
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job's shell ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt, match="caliper-opt resume"):
-            caliper_opt.evaluate("skills/jobs", workers=1)
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.raises(KeyboardInterrupt, match="caliper-opt resume"):
+        caliper_opt.evaluate("skills/jobs", workers=1)

@@ -50,19 +50,19 @@ def test_with_rare_twentyfold_trials_it_seldom_passes_one(monkeypatch):
     "trial",
     [
         lambda night: (0, min(120, 5 * night.dice.lognormvariate(0, 1.2)), None),
-        lambda night: (0, 10 + night.now / 60, None),
+        lambda night: (0, 10 + night.now / 180, None),  # twice as slow by the deadline
         lambda night: (0, 0.2, REFUSED) if len(night) >= 2 else FINE,
         lambda night: (0, 60, DOWN) if night.dice.random() < 0.3 else FINE,
     ],
     ids=["long tail", "slowing", "two at a time", "hangs"],
 )
-@pytest.mark.parametrize("limits", [Limits(seconds=600), Limits(until=601)])
+@pytest.mark.parametrize("limits", [Limits(seconds=1800), Limits(until=1801)])
 def test_the_confirmation_fits_before_the_deadline(monkeypatch, trial, limits):
     done = planned = 0
     for seed in range(3):
         night = Night(monkeypatch, seed + 3 * bool(limits.until), trial)
         night.run(limits, workers=8)
-        assert night.now <= 601 + 1e-6
+        assert night.now <= 1801 + 1e-6
         done += night.budget.slots_done
         planned += len(night.budget.plan.slots) if night.budget.plan else 0
     assert done > 0.9 * planned > 0
