@@ -3,7 +3,6 @@
 import re
 import secrets
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,12 +11,12 @@ from typing import Self
 import distributed
 
 from caliper_opt.errors import CannotRun, Interrupted
+from caliper_opt.harness.executors import Executor
 from caliper_opt.records.engines import Fault, FaultKind
 from caliper_opt.records.trials import TrialRequest, TrialResult
 from caliper_opt.redaction import redact
 from caliper_opt.sandbox.boxes import sweep
 
-Execute = Callable[[TrialRequest, TrialResult | None, threading.Event], TrialResult]
 CONNECT_SECONDS = 15
 WORKERLESS_SECONDS = 60
 POLL_SECONDS = 1
@@ -25,7 +24,7 @@ SWEEP_SECONDS = 5
 
 
 class Cluster:
-    def __init__(self, address: str, execute: Execute) -> None:
+    def __init__(self, address: str, execute: Executor) -> None:
         self._execute = execute
         self._scratch = ""
         try:
@@ -85,7 +84,7 @@ class Cluster:
 class _Job:
     """One trial on a worker."""
 
-    _execute: Execute
+    _execute: Executor
     _request: TrialRequest
     _unjudged: TrialResult | None
     _key: str

@@ -1,7 +1,6 @@
 """A new, separately recorded test of a stored version."""
 
 import math
-import secrets
 import time
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from caliper_opt.jobs.choices import Choices
 from caliper_opt.jobs.launching import Launch
 from caliper_opt.jobs.lineage import find_version
 from caliper_opt.jobs.progress import Progress
-from caliper_opt.jobs.settings import engines_used, limits_for
+from caliper_opt.jobs.settings import engines_used, limits_for, seed_for
 from caliper_opt.records.evidence import Conclusion
 from caliper_opt.records.runs import Note, Run
 from caliper_opt.records.skills import Version
@@ -31,7 +30,7 @@ def draft_confirm(store: Store, version_prefix: str | None, choices: Choices) ->
         raise BadInput(f"Run {source.id} has no stored suite, so nothing can be tested again.")
     if candidate.skill.id == snapshot.skill.id:
         raise BadInput(f"That version is the original of run {source.id}. Name an edited one.")
-    seed = secrets.randbelow(1_000_000) if choices.seed is None else choices.seed
+    seed = seed_for(choices)
     engines = engines_used("confirm", source.settings, snapshot.suite)
     settings = replace(
         source.settings,

@@ -23,7 +23,7 @@ def settings_for(
         parse_engine(name, agents[0]) if name else agents[0]
         for name in (choices.judge_model or suite.judge_model, choices.proposer_model)
     )
-    seed = secrets.randbelow(1_000_000) if choices.seed is None else choices.seed
+    seed = seed_for(choices)
     # The embedded model answers one call at a time, and the rest would wait out their timeout.
     serial = agents[0].backend == "local" and "workers" not in choices.model_fields_set
     settings = Settings(
@@ -41,6 +41,10 @@ def settings_for(
         variants=choices.variants and kind == "improve",
     )
     return replace(settings, limits=limits_for(kind, choices, engines_used(kind, settings, suite)))
+
+
+def seed_for(choices: Choices) -> int:
+    return secrets.randbelow(1_000_000) if choices.seed is None else choices.seed
 
 
 def engines_used(kind: RunKind, settings: Settings, suite: Suite) -> list[Engine]:
